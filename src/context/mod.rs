@@ -1,0 +1,293 @@
+//! OpenCV's OpenCL context, adopted.
+
+mod handle;
+mod lane;
+mod startup;
+mod thread;
+mod worker;
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::fmt;
+use std::panic::Location;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
+
+use cl3::context::CL_CONTEXT_DEVICES;
+use opencl3::command_queue::CommandQueue;
+use opencl3::types::{cl_context, cl_device_id};
+use opencv::core::{self, OpenCLExecutionContext};
+use opencv::prelude::*;
+use parking_lot::{Mutex, RwLock};
+
+use crate::device::Device;
+use crate::error::{During, Error, Result};
+pub use handle::Event;
+pub(crate) use handle::{Mem, Shared, cl, log_failure, runtime};
+pub(crate) use lane::{Lane, Scratch, Touch, Touches};
+pub(crate) use thread::Entered;
+pub use worker::{Handover, Worker};
+
+/// Contexts that nobody holds are kept up to this number, so that a caller who passes OpenCV's
+/// own context each time still compiles once.
+const IDLE_CONTEXTS: usize = 4;
+
+/// Every adopted context, the most recently adopted last.
+static ADOPTED: Mutex<Vec<Context>> = Mutex::new(Vec::new());
+
+/// OpenCV's OpenCL context: its devices, its queue, and the programs built for it.
+///
+/// Clones are cheap and share everything, and so do all values made from one `cl_context`.
+///
+/// ```
+/// let ctx = cvcl::Context::from_opencv()?;
+/// for device in ctx.devices() {
+///     println!("{device}");
+/// }
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Context(Arc<Inner>);
+
+struct Inner {
+    /// Kept alive by the execution context in `home`, so we hold no reference of our own.
+    raw: Shared,
+    devices: Vec<Device>,
+    /// The queue of every thread that has not been given another.
+    home: Arc<Lane>,
+    extra_lanes: Mutex<Vec<Weak<Lane>>>,
+    has_extra_lanes: AtomicBool,
+    pool_is_on: bool,
+    /// Caches of the layers above, one of each type.
+    state: RwLock<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Context {
+    /// The context that OpenCV uses on this thread.
+    ///
+    /// By itself OpenCV only opens GPUs. Where it has none and `OPENCV_OPENCL_DEVICE` is not set,
+    /// this binds it to the best device there is. Call it before making any `UMat`.
+    #[track_caller]
+    pub fn from_opencv() -> Result<Self> {
+        let caller = Location::caller();
+        startup::from_opencv().map_err(|error| error.at(caller))
+    }
+
+    /// Opens the device that `selector` names, and binds OpenCV to it on this thread.
+    ///
+    /// | Selector | Device |
+    /// |---|---|
+    /// | `best` | a discrete GPU, else an integrated one, else a CPU; the largest of its class |
+    /// | `gpu`, `cpu`, `accelerator` | the best of that type |
+    /// | `2` | by its number across all platforms, from 0 |
+    /// | `1:0` | by platform and device number |
+    /// | `nvidia`, `H100` | the best with that text in its own or its platform's name |
+    #[track_caller]
+    pub fn open(selector: &str) -> Result<Self> {
+        let caller = Location::caller();
+        startup::open(selector).map_err(|error| error.at(caller))
+    }
+
+    fn adopt(opencv: &core::Context) -> Result<Self> {
+        let raw = opencv.ptr()?;
+        if raw.is_null() {
+            startup::require_opencl()?;
+            return Err(Error::EmptyContext);
+        }
+        let mut adopted = ADOPTED.lock();
+        if let Some(known) = adopted.iter().rfind(|ctx| ctx.as_raw() == raw) {
+            return Ok(known.clone());
+        }
+        let ctx = Self::new(opencv, raw)?;
+        let is_idle = |ctx: &Self| Arc::strong_count(&ctx.0) == 1;
+        if adopted.iter().filter(|ctx| is_idle(ctx)).count() >= IDLE_CONTEXTS
+            && let Some(oldest) = adopted.iter().position(is_idle)
+        {
+            adopted.remove(oldest);
+        }
+        adopted.push(ctx.clone());
+        Ok(ctx)
+    }
+
+    fn new(opencv: &core::Context, raw: cl_context) -> Result<Self> {
+        if let Err(cause) = cl3::load_library() {
+            return Err(Error::NoLoader(cause.to_string()));
+        }
+        let ids = cl3::context::get_context_info(raw, CL_CONTEXT_DEVICES);
+        let ids = ids.during("clGetContextInfo")?.to_vec_intptr();
+        let devices = ids.into_iter().map(|id| Device::query(id as cl_device_id));
+        let devices = devices.collect::<Result<Vec<_>>>()?;
+
+        let mut execution = OpenCLExecutionContext::get_current()?;
+        if execution.empty()? || execution.get_context()?.ptr()? != raw {
+            execution = OpenCLExecutionContext::create_2(opencv, &opencv.device(0)?)?;
+        }
+        let pool_settings =
+            ["OPENCV_OPENCL_BUFFERPOOL_LIMIT", "OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT"];
+        let pool_is_on = execution.get_device()?.is_intel()?
+            || pool_settings.iter().any(|name| std::env::var_os(name).is_some());
+        let device = device_index(&devices, &execution)?;
+        Ok(Self(Arc::new(Inner {
+            raw: Shared(raw),
+            devices,
+            home: Arc::new(Lane::new(execution, device, false)?),
+            extra_lanes: Mutex::default(),
+            has_extra_lanes: AtomicBool::new(false),
+            pool_is_on,
+            state: RwLock::default(),
+        })))
+    }
+
+    /// The context's devices, from `clGetContextInfo`. Programs are built for all of them.
+    pub fn devices(&self) -> &[Device] {
+        &self.0.devices
+    }
+
+    /// The device behind the context's shared queue.
+    pub fn device(&self) -> &Device {
+        &self.0.devices[self.0.home.device]
+    }
+
+    /// Binds OpenCV on this thread to this context and its shared queue.
+    ///
+    /// A new thread needs this only to make a `UMat` before its first call into this crate, and
+    /// only if OpenCV's default is not this context.
+    pub fn bind(&self) -> Result<()> {
+        Ok(self.0.home.execution().bind()?)
+    }
+
+    /// Waits for everything queued on this thread's queue, by OpenCV or by this crate.
+    #[track_caller]
+    pub fn finish(&self) -> Result<()> {
+        let caller = Location::caller();
+        self.enter()?.lane.finish().map_err(|error| error.at(caller))
+    }
+
+    /// The bytes of device memory kept between calls for intermediate results and transfers.
+    pub fn scratch_bytes(&self) -> usize {
+        let bytes = |lane: &Lane| lane.scratch.lock().iter().map(|s| s.bytes).sum::<usize>();
+        self.lanes().iter().map(|lane| bytes(lane)).sum()
+    }
+
+    /// Frees that memory. Later calls allocate what they need again.
+    pub fn release_scratch(&self) {
+        self.lanes().iter().for_each(|lane| lane.scratch.lock().clear());
+    }
+
+    /// The raw handle, borrowed.
+    pub fn as_raw(&self) -> cl_context {
+        self.0.raw.0
+    }
+
+    /// A new reference to the context, as an `opencl3` type.
+    #[track_caller]
+    pub fn to_opencl3(&self) -> Result<opencl3::context::Context> {
+        // SAFETY: the context is live, and the wrapper releases the reference taken here.
+        unsafe { cl3::context::retain_context(self.as_raw()) }.during("clRetainContext")?;
+        Ok(opencl3::context::Context::new(self.as_raw(), &self.device_ids()))
+    }
+
+    /// A new reference to this thread's OpenCV queue, as an `opencl3` type.
+    #[track_caller]
+    pub fn queue(&self) -> Result<CommandQueue> {
+        let lane = self.enter()?.lane;
+        let dimensions = self.devices()[lane.device].max_work_item_sizes.len() as u32;
+        // SAFETY: the queue is live, and the wrapper releases the reference taken here.
+        unsafe { cl3::command_queue::retain_command_queue(lane.queue()) }
+            .during("clRetainCommandQueue")?;
+        Ok(CommandQueue::new(lane.queue(), dimensions))
+    }
+
+    pub(crate) fn device_ids(&self) -> Vec<cl_device_id> {
+        self.devices().iter().map(Device::id).collect()
+    }
+
+    pub(crate) fn opencv_device(&self) -> Result<core::Device> {
+        Ok(self.0.home.execution().get_device()?)
+    }
+
+    /// Whether OpenCV may hand a freed buffer to another queue while a kernel still uses it.
+    pub(crate) fn pool_is_on(&self) -> bool {
+        self.0.pool_is_on
+    }
+
+    /// This context's one `T`. It must not hold a `Context`, which would then never be freed.
+    pub(crate) fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let find = |all: &[Arc<dyn Any + Send + Sync>]| {
+            all.iter().find(|state| state.is::<T>())?.clone().downcast().ok()
+        };
+        if let Some(state) = find(&self.0.state.read()) {
+            return state;
+        }
+        let mut all = self.0.state.write();
+        find(&all).unwrap_or_else(|| {
+            let state = Arc::new(T::default());
+            all.push(state.clone());
+            state
+        })
+    }
+}
+
+fn device_index(devices: &[Device], execution: &OpenCLExecutionContext) -> Result<usize> {
+    let id = execution.get_device()?.ptr()?;
+    let index = devices.iter().position(|device| device.id() == id);
+    index.ok_or(cl3::error_codes::CL_INVALID_DEVICE).during("clGetContextInfo")
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({:p} on {})", self.as_raw(), self.device())
+    }
+}
+
+impl TryFrom<&core::Context> for Context {
+    type Error = Error;
+
+    #[track_caller]
+    fn try_from(opencv: &core::Context) -> Result<Self> {
+        let caller = Location::caller();
+        Self::adopt(opencv).map_err(|error| error.at(caller))
+    }
+}
+
+impl TryFrom<core::Context> for Context {
+    type Error = Error;
+
+    #[track_caller]
+    fn try_from(opencv: core::Context) -> Result<Self> {
+        Self::try_from(&opencv)
+    }
+}
+
+/// A [`Context`], or OpenCV's own `core::Context`.
+pub trait AsContext {
+    /// The context, adopted if need be.
+    fn as_context(&self) -> Result<Cow<'_, Context>>;
+}
+
+impl AsContext for Context {
+    fn as_context(&self) -> Result<Cow<'_, Context>> {
+        Ok(Cow::Borrowed(self))
+    }
+}
+
+impl AsContext for core::Context {
+    #[track_caller]
+    fn as_context(&self) -> Result<Cow<'_, Context>> {
+        Context::try_from(self).map(Cow::Owned)
+    }
+}
+
+impl<T: AsContext + ?Sized> AsContext for &T {
+    #[track_caller]
+    fn as_context(&self) -> Result<Cow<'_, Context>> {
+        T::as_context(self)
+    }
+}
+
+impl<T: AsContext + ?Sized> AsContext for Arc<T> {
+    #[track_caller]
+    fn as_context(&self) -> Result<Cow<'_, Context>> {
+        T::as_context(self)
+    }
+}

@@ -1,0 +1,81 @@
+//! A queue per thread, and the hand-over of images between queues.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use opencv::prelude::*;
+
+use super::Context;
+use super::handle::Event;
+use super::thread::{Hold, Restore};
+use crate::error::Result;
+
+/// While it lives, the thread that made it has a queue of its own, for OpenCV's calls and ours.
+/// Dropping it waits for that queue and puts the thread back on the one it had.
+#[must_use = "the thread has its own queue only while the Worker lives"]
+pub struct Worker {
+    _lane: Hold,
+    _restore: Restore,
+    _this_thread_only: PhantomData<*const ()>,
+}
+
+/// A value on its way to another queue. See [`Context::hand_over`].
+#[derive(Debug)]
+#[must_use = "the value is inside; take it with `receive`"]
+pub struct Handover<T> {
+    value: T,
+    ready: Event,
+    ctx: Context,
+}
+
+impl Context {
+    /// Gives the calling thread its own queue, so that its work overlaps other threads' and its
+    /// waits are for its own work alone. The queue starts after everything queued so far.
+    ///
+    /// Calls of this crate on different queues wait for each other where they share an image.
+    /// OpenCV's calls do not, so pass images between queues with [`hand_over`](Self::hand_over).
+    ///
+    /// ```
+    /// use opencv::core::{CV_8UC1, Size};
+    ///
+    /// let ctx = cvcl::Context::from_opencv()?;
+    /// let parcel = std::thread::scope(|scope| {
+    ///     let produce = scope.spawn(|| {
+    ///         let _worker = ctx.worker()?;
+    ///         ctx.hand_over(ctx.zeros(Size::new(64, 64), CV_8UC1)?)
+    ///     });
+    ///     produce.join().unwrap()
+    /// })?;
+    /// let image = parcel.receive()?;
+    /// assert_eq!(opencv::core::count_non_zero(&image)?, 0);
+    /// # Ok::<(), cvcl::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn worker(&self) -> Result<Worker> {
+        let caller = Location::caller();
+        let execution = self.enter()?.lane.execution().clone_with_new_queue_1()?;
+        let restore = Restore(opencv::core::OpenCLExecutionContext::get_current()?);
+        let lane = self.add_lane(execution, true).map_err(|error| error.at(caller))?;
+        lane.execution().bind()?;
+        Ok(Worker { _lane: Hold(lane), _restore: restore, _this_thread_only: PhantomData })
+    }
+
+    /// Wraps `value` (one image or several) with a mark after everything that this thread has
+    /// queued. Neither this call nor [`Handover::receive`] blocks.
+    #[track_caller]
+    pub fn hand_over<T>(&self, value: T) -> Result<Handover<T>> {
+        let caller = Location::caller();
+        let ready = self.enter()?.lane.mark().map_err(|error| error.at(caller))?;
+        Ok(Handover { value, ready, ctx: self.clone() })
+    }
+}
+
+impl<T> Handover<T> {
+    /// Makes the calling thread's queue wait for the sender's work, and gives the value back.
+    #[track_caller]
+    pub fn receive(self) -> Result<T> {
+        let caller = Location::caller();
+        self.ctx.enter()?.lane.wait_for(&self.ready).map_err(|error| error.at(caller))?;
+        Ok(self.value)
+    }
+}

@@ -1,0 +1,142 @@
+//! Platforms, device facts, ranking and selection.
+
+mod platform;
+mod select;
+
+use std::fmt;
+
+use opencl3::device::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::types::cl_device_id;
+use serde::Serialize;
+
+use crate::error::{During, Result};
+pub use platform::{Platform, platforms};
+pub(crate) use select::{best, no_device, select};
+
+/// What sort of hardware a device is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum DeviceKind {
+    Gpu,
+    Cpu,
+    Accelerator,
+    Other,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gpu => "GPU",
+            Self::Cpu => "CPU",
+            Self::Accelerator => "accelerator",
+            Self::Other => "other",
+        })
+    }
+}
+
+/// An OpenCL device's facts, as plain data. Sizes are in bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Device {
+    #[serde(skip)]
+    id: usize,
+    /// The product name.
+    pub name: String,
+    /// Who makes it.
+    pub vendor: String,
+    /// GPU, CPU or other.
+    #[serde(rename = "type")]
+    pub kind: DeviceKind,
+    /// The OpenCL version that it supports.
+    pub version: String,
+    /// The driver's own version.
+    pub driver_version: String,
+    /// The OpenCL C version of its compiler.
+    pub opencl_c_version: String,
+    /// Whether it can be used now.
+    pub available: bool,
+    /// Cores or multiprocessors.
+    pub compute_units: u32,
+    /// The highest clock, in MHz.
+    pub clock_mhz: u32,
+    /// All of its memory.
+    pub global_memory: u64,
+    /// The largest single buffer.
+    pub max_allocation: u64,
+    /// The `__local` memory of one work-group.
+    pub local_memory: u64,
+    /// The largest `__constant` buffer.
+    pub max_constant_buffer: u64,
+    /// The most work-items in one work-group.
+    pub max_work_group_size: usize,
+    /// The most work-items along each dimension of a work-group.
+    pub max_work_item_sizes: Vec<usize>,
+    /// Whether it shares the host's memory.
+    pub unified_memory: bool,
+    /// Whether it has `double`.
+    pub fp64: bool,
+    /// Whether it has `image2d_t`.
+    pub images: bool,
+    /// Its OpenCL extensions.
+    pub extensions: Vec<String>,
+}
+
+impl Device {
+    pub(crate) fn query(id: cl_device_id) -> Result<Self> {
+        Self::read(opencl3::device::Device::new(id)).during("clGetDeviceInfo")
+    }
+
+    fn read(device: opencl3::device::Device) -> opencl3::Result<Self> {
+        let kind = match device.dev_type()? {
+            bits if bits & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+            bits if bits & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+            bits if bits & CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceKind::Accelerator,
+            _ => DeviceKind::Other,
+        };
+        let extensions = words(&device.extensions()?);
+        Ok(Self {
+            id: device.id() as usize,
+            name: device.name()?.trim().into(),
+            vendor: device.vendor()?,
+            kind,
+            version: device.version()?,
+            driver_version: device.driver_version()?,
+            opencl_c_version: device.opencl_c_version()?,
+            available: device.available()?,
+            compute_units: device.max_compute_units()?,
+            clock_mhz: device.max_clock_frequency()?,
+            global_memory: device.global_mem_size()?,
+            max_allocation: device.max_mem_alloc_size()?,
+            local_memory: device.local_mem_size()?,
+            max_constant_buffer: device.max_constant_buffer_size()?,
+            max_work_group_size: device.max_work_group_size()?,
+            max_work_item_sizes: device.max_work_item_sizes()?,
+            // Deprecated in OpenCL 2.0, so a driver may refuse the question.
+            unified_memory: device.host_unified_memory().unwrap_or(false),
+            fp64: extensions.iter().any(|name| name == "cl_khr_fp64"),
+            images: device.image_support()?,
+            extensions,
+        })
+    }
+
+    /// The raw handle, borrowed.
+    pub fn id(&self) -> cl_device_id {
+        self.id as cl_device_id
+    }
+
+    /// The same device as an `opencl3` type.
+    pub fn to_opencl3(&self) -> opencl3::device::Device {
+        opencl3::device::Device::new(self.id())
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.name, self.kind)
+    }
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(String::from).collect()
+}

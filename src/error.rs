@@ -1,0 +1,305 @@
+//! What can go wrong.
+
+use std::panic::Location;
+use std::path::PathBuf;
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The context stays usable after any of these, unless a kernel faulted.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The OpenCV library was compiled without OpenCL.
+    #[error(
+        "this OpenCV was built without OpenCL; use a build with WITH_OPENCL=ON, such as \
+         Debian's libopencv-dev"
+    )]
+    OpenCvWithoutOpenCl,
+
+    /// No OpenCL library could be loaded.
+    #[error(
+        "the OpenCL loader could not be loaded ({0}); install it (Debian: ocl-icd-libopencl1), \
+         or point OPENCV_OPENCL_RUNTIME and OPENCL_DYLIB_PATH at it"
+    )]
+    NoLoader(String),
+
+    /// The loader knows no driver.
+    #[error(
+        "no OpenCL platform is installed; install your GPU's OpenCL driver, or a CPU one \
+         (Debian: pocl-opencl-icd), and check OCL_ICD_VENDORS"
+    )]
+    NoPlatform,
+
+    /// OpenCL was switched off on purpose. The text says how.
+    #[error("OpenCL is disabled by {0}")]
+    Disabled(&'static str),
+
+    /// No device fits the request.
+    #[error("no OpenCL device matches {request}; the devices are: {}", list(.present))]
+    NoDevice {
+        /// What was asked for.
+        request: String,
+        /// The devices that exist.
+        present: Vec<String>,
+    },
+
+    /// An OpenCV `core::Context` that holds no `cl_context`.
+    #[error(
+        "this OpenCV context is empty (by itself OpenCV only opens GPUs); \
+         call cvcl::Context::from_opencv() to pick a device"
+    )]
+    EmptyContext,
+
+    /// The compiler rejected a program.
+    #[error("the OpenCL program does not compile:\n{log}")]
+    Build {
+        /// The compiler's log, at the caller's own line numbers.
+        log: String,
+    },
+
+    /// A define or option that cannot be handed to the compiler as it stands.
+    #[error("build option {option:?} is refused: {reason}")]
+    BuildOption {
+        /// The text that was given.
+        option: String,
+        /// What is wrong with it.
+        reason: &'static str,
+    },
+
+    /// A source that cannot be handed to the compiler.
+    #[error("{name}, line {line}: {reason}")]
+    Source {
+        /// The source's name or path.
+        name: String,
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong there.
+        reason: &'static str,
+    },
+
+    /// A file could not be read.
+    #[error("cannot read {}: {cause}", .path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: std::io::Error,
+    },
+
+    /// A kernel name with a NUL character in it.
+    #[error("the kernel name {0:?} contains a NUL character; remove it")]
+    NulInName(String),
+
+    /// The program has no such kernel.
+    #[error("the program has no kernel `{name}`; its kernels are: {}", list(.present))]
+    UnknownKernel {
+        /// The name that was asked for.
+        name: String,
+        /// The kernels that exist.
+        present: Vec<String>,
+    },
+
+    /// `scan_kernel` cannot be certain what a kernel's parameters mean.
+    #[error(
+        "cannot bind `{signature}`: {reason}\n\
+         The accepted forms are (pointers __global, the rest int):\n  \
+         (src, src_step, src_offset, dst, dst_step, dst_offset, rows, cols)\n  \
+         (src, src_step, src_offset, rows, cols, dst, dst_step, dst_offset)\n  \
+         (src, src_step, src_offset, src_rows, src_cols, dst, dst_step, dst_offset, dst_rows, dst_cols)\n  \
+         (img, step, offset, rows, cols)\n  \
+         (src, dst, width, height)\n  \
+         (src, dst, rows, cols)\n\
+         Kernel::launch binds any other signature."
+    )]
+    Signature {
+        /// The kernel as it is declared.
+        signature: String,
+        /// What is uncertain.
+        reason: String,
+    },
+
+    /// An argument does not fit its parameter.
+    #[error("{parameter}: declared `{declared}`, given {given}")]
+    Argument {
+        /// The kernel, and the parameter's number (from 1) and name.
+        parameter: String,
+        /// The parameter's type.
+        declared: String,
+        /// What was bound to it.
+        given: String,
+    },
+
+    /// A launch that is wrong as a whole: its argument count, sizes or use of memory.
+    #[error("kernel `{kernel}`: {reason}")]
+    Launch {
+        /// The kernel's name.
+        kernel: String,
+        /// What is wrong.
+        reason: String,
+    },
+
+    /// A guarded run saw the kernel write where it may not.
+    #[error(
+        "{parameter}: stray write at ({x}, {y}), {} {image}; check the kernel's bounds, its use \
+         of step and offset, and the pixel type that it was written for",
+        if *.is_input { "in or near the read-only" } else { "outside the" }
+    )]
+    StrayWrite {
+        /// The kernel, and the parameter's number (from 1) and name.
+        parameter: String,
+        /// The first such write's column, relative to the image or region; or a buffer's index.
+        x: i64,
+        /// Its row.
+        y: i64,
+        /// The image's size and type.
+        image: String,
+        /// Whether the image was bound as an input.
+        is_input: bool,
+    },
+
+    /// An image or buffer that cannot be used.
+    #[error("{role} {problem}")]
+    Image {
+        /// Which image: "the source", "the destination" or a kernel's parameter.
+        role: String,
+        /// What is wrong with it.
+        problem: ImageProblem,
+    },
+
+    /// An operation was given arguments that it does not support.
+    #[error("{operation}: {reason}")]
+    Unsupported {
+        /// The operation's name.
+        operation: &'static str,
+        /// What is unsupported, and what is supported.
+        reason: String,
+    },
+
+    /// The requested depth may be too narrow for the result.
+    #[error("{operation}: {reason}")]
+    Overflow {
+        /// The operation's name.
+        operation: &'static str,
+        /// The largest possible result, and the depths that hold it.
+        reason: String,
+    },
+
+    /// An OpenCL call failed.
+    #[error("{call} failed with {} ({status}) at {location}", cl3::error_codes::error_text(*.status))]
+    OpenCl {
+        /// The OpenCL function.
+        call: &'static str,
+        /// Its status.
+        status: i32,
+        /// Where this crate was called from.
+        location: &'static Location<'static>,
+    },
+
+    /// An OpenCV call failed.
+    #[error(transparent)]
+    OpenCv(#[from] opencv::Error),
+}
+
+/// Why an image cannot be used on the device.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ImageProblem {
+    /// It has no pixels.
+    #[error("is empty; load or allocate it first")]
+    Empty,
+
+    /// The host holds its pixels.
+    #[error(
+        "is mapped to the host; drop the Mat that get_mat returned (or, if it came from \
+         Mat::get_umat and was then written from the host, make it again)"
+    )]
+    Mapped,
+
+    /// OpenCV keeps its pixels in host memory.
+    #[error(
+        "has no device buffer: it was allocated before this thread had a context or while OpenCL \
+         was off; call Context::from_opencv or Context::bind first, or copy it with try_clone"
+    )]
+    NoDeviceBuffer,
+
+    /// The device could not allocate it.
+    #[error("needs {0} bytes, and the device is out of memory; drop images or use smaller ones")]
+    OutOfMemory(usize),
+
+    /// Its buffer was made in another OpenCL context.
+    #[error("belongs to another OpenCL context; download it there and upload it to this one")]
+    ForeignContext,
+
+    /// It is larger than one buffer may be.
+    #[error(
+        "needs {bytes} bytes, past the device's allocation limit of {limit}; process it in tiles"
+    )]
+    PastAllocationLimit {
+        /// Its size.
+        bytes: u64,
+        /// The device's largest buffer.
+        limit: u64,
+    },
+
+    /// Kernels address it with `int`, which cannot reach its end.
+    #[error(
+        "ends at byte {0}, past the reach of 32-bit offsets (2147483647); process it in tiles \
+         that are buffers of their own"
+    )]
+    PastOffsetLimit(u64),
+
+    /// Its size, type or layout does not suit the call. The text says how.
+    #[error("{0}")]
+    Shape(String),
+}
+
+impl ImageProblem {
+    pub(crate) fn of(self, role: impl ToString) -> Error {
+        Error::Image { role: role.to_string(), problem: self }
+    }
+}
+
+impl Error {
+    pub(crate) fn unsupported(operation: &'static str, reason: impl Into<String>) -> Self {
+        Self::Unsupported { operation, reason: reason.into() }
+    }
+
+    /// Moves an OpenCL failure from our own line to the line that called us.
+    pub(crate) fn at(mut self, caller: &'static Location<'static>) -> Self {
+        if let Self::OpenCl { location, .. } = &mut self {
+            *location = caller;
+        }
+        self
+    }
+}
+
+/// Turns a raw OpenCL status into a result that carries `call` and the caller's file and line.
+///
+/// ```
+/// let error = cvcl::check_status("clFinish", -36).unwrap_err();
+/// assert!(error.to_string().starts_with("clFinish failed with CL_INVALID_COMMAND_QUEUE"));
+/// ```
+#[track_caller]
+#[inline]
+pub fn check_status(call: &'static str, status: i32) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(status).during(call) }
+}
+
+/// Names the OpenCL call behind a `cl3` or `opencl3` failure.
+pub(crate) trait During<T> {
+    #[track_caller]
+    fn during(self, call: &'static str) -> Result<T>;
+}
+
+impl<T, E: Into<opencl3::error_codes::ClError>> During<T> for Result<T, E> {
+    #[track_caller]
+    fn during(self, call: &'static str) -> Result<T> {
+        let location = Location::caller();
+        self.map_err(|status| Error::OpenCl { call, status: status.into().0, location })
+    }
+}
+
+fn list(names: &[String]) -> String {
+    if names.is_empty() { "(none)".into() } else { names.join(", ") }
+}

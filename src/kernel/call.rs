@@ -1,0 +1,336 @@
+//! A launch whose images are on the device: checks it as a whole, then queues it.
+
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use cl3::event as stamp;
+use smallvec::{SmallVec, smallvec};
+
+use super::argument::{Access, Argument, Form, ImageUse};
+use super::check;
+use super::coverage::Coverage;
+use super::entry::{Entry, Slot};
+use super::range::{Range, Sizes};
+use crate::context::Event;
+use crate::error::{Error, Result};
+use crate::memory::{Job, Shape, View};
+use crate::pixel::PixelType;
+use crate::program::{AddressSpace, DataType, ParameterKind};
+
+/// How long a launch took, by the device's clock.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timings {
+    /// From being queued to starting.
+    pub waiting: Duration,
+    /// From starting to ending.
+    pub running: Duration,
+}
+
+pub(crate) struct Call<'a> {
+    pub entry: &'a Entry,
+    pub pixel_types: &'a [(usize, PixelType)],
+    pub arguments: SmallVec<[Argument<'a>; 6]>,
+    pub global: Option<Sizes>,
+    pub local: Option<Sizes>,
+    pub round_up: bool,
+    pub allow_overlap: bool,
+}
+
+/// An argument with the index of its first parameter and, for an image, its view.
+struct Placed<'a> {
+    index: usize,
+    argument: &'a Argument<'a>,
+    image: Option<(&'a ImageUse, &'a View)>,
+}
+
+type Ranges = SmallVec<[Range; 2]>;
+
+impl<'a> Call<'a> {
+    pub fn new(entry: &'a Entry, pixel_types: &'a [(usize, PixelType)]) -> Self {
+        Self {
+            entry,
+            pixel_types,
+            arguments: SmallVec::new(),
+            global: None,
+            local: None,
+            round_up: false,
+            allow_overlap: false,
+        }
+    }
+
+    /// Queues the kernel. `views` has one entry for each image argument.
+    ///
+    /// # Safety
+    /// The kernel stays inside its arguments.
+    pub unsafe fn run(&self, job: &mut Job<'_>, views: &[View]) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        self.checked(job, views, |job, views, ranges| unsafe { self.enqueue(job, views, ranges) })
+    }
+
+    /// Runs the kernel alone on the device, and waits for it.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_timed(&self, job: &mut Job<'_>, views: &[View]) -> Result<Timings> {
+        self.checked(job, views, |job, views, ranges| {
+            let (queue, slots) = (job.lane().profiling_queue()?, self.slots(views));
+            job.lane().finish()?;
+            let (mut waiting, mut running) = (None, Duration::ZERO);
+            for range in ranges {
+                // SAFETY: the arguments are checked, and the rest is passed on to the caller.
+                let event = unsafe {
+                    Event::from_call(|event| self.entry.enqueue(job, queue, &slots, range, event))
+                }?;
+                event.wait()?;
+                let start = event.time(stamp::CL_PROFILING_COMMAND_START)?;
+                let queued = event.time(stamp::CL_PROFILING_COMMAND_QUEUED)?;
+                waiting.get_or_insert(start.saturating_sub(queued));
+                running += event.time(stamp::CL_PROFILING_COMMAND_END)?.saturating_sub(start);
+            }
+            Ok(Timings { waiting: waiting.unwrap_or_default(), running })
+        })
+    }
+
+    /// Tries the kernel on guarded copies and, if it stays inside them, queues it for real.
+    ///
+    /// # Safety
+    /// The kernel stays inside its arguments and their guard bands.
+    pub unsafe fn run_guarded(&self, job: &mut Job<'_>, views: &[View]) -> Result<Vec<Coverage>> {
+        self.checked(job, views, |job, views, ranges| {
+            // SAFETY: passed on to the caller.
+            let enqueue = |views: &[View]| unsafe { self.enqueue(job, views, ranges) };
+            let images: Vec<_> =
+                self.images(views).map(|(index, image, view)| (index, *image, *view)).collect();
+            let coverage = super::guard::rehearse(job, self.entry.signature(), &images, enqueue)?;
+            enqueue(views)?;
+            Ok(coverage)
+        })
+    }
+
+    /// # Safety
+    /// The arguments are checked, and the kernel stays inside them.
+    unsafe fn enqueue(&self, job: &Job<'_>, views: &[View], ranges: &[Range]) -> Result<()> {
+        let slots = self.slots(views);
+        // SAFETY: passed on to the caller.
+        let enqueue =
+            |range| unsafe { self.entry.enqueue(job, job.queue(), &slots, range, null_mut()) };
+        ranges.iter().try_for_each(enqueue)
+    }
+
+    /// Checks everything, packs the regions that ask for it, and runs `launch` on the result.
+    fn checked<T>(
+        &self,
+        job: &mut Job<'_>,
+        originals: &[View],
+        launch: impl FnOnce(&Job<'_>, &[View], &[Range]) -> Result<T>,
+    ) -> Result<T> {
+        self.check_count(originals)?;
+        self.check_overlap(originals)?;
+        let mut views = SmallVec::<[View; 4]>::new();
+        for (_, image, view) in self.images(originals) {
+            let needs_copy = image.form == Form::Packed && !view.layout.is_packed();
+            views.push(if needs_copy { job.duplicate(view)? } else { *view });
+        }
+        self.check_arguments(job, &views)?;
+        let result = launch(job, &views, &self.ranges(job, &views)?)?;
+        for ((_, image, original), view) in self.images(originals).zip(&views) {
+            if image.writes() && view.mem != original.mem {
+                job.copy(view, original)?;
+            }
+        }
+        Ok(result)
+    }
+
+    fn placed<'s>(&'s self, views: &'s [View]) -> impl Iterator<Item = Placed<'s>> {
+        let (mut views, mut next) = (views.iter(), 0);
+        self.arguments.iter().map(move |argument| {
+            let image = match argument {
+                Argument::Image(image) => views.next().map(|view| (image, view)),
+                _ => None,
+            };
+            let placed = Placed { index: next, argument, image };
+            next += placed.parameter_count();
+            placed
+        })
+    }
+
+    fn images<'s>(
+        &'s self,
+        views: &'s [View],
+    ) -> impl Iterator<Item = (usize, &'s ImageUse, &'s View)> {
+        self.placed(views)
+            .filter_map(|placed| placed.image.map(|(i, view)| (placed.index, i, view)))
+    }
+
+    fn slots<'s>(&'s self, views: &'s [View]) -> SmallVec<[Slot<'s>; 20]> {
+        let mut slots = SmallVec::new();
+        for Placed { argument, image, .. } in self.placed(views) {
+            slots.push(argument.slot(image.map(|image| image.1)));
+            if let Some((image, view)) = image {
+                image.numbers(view).for_each(|(_, value)| slots.push(Slot::Int(value as i32)));
+            }
+        }
+        slots
+    }
+
+    fn check_count(&self, views: &[View]) -> Result<()> {
+        let signature = self.entry.signature();
+        let given: usize = self.placed(views).map(|placed| placed.parameter_count()).sum();
+        match signature.parameters.len() {
+            declared if declared == given => Ok(()),
+            declared => Err(self.entry.refuse(format!(
+                "it has {declared} parameters, but the arguments fill {given} (a 2-D image fills \
+                 5, or 3 without its size): `{signature}`"
+            ))),
+        }
+    }
+
+    fn check_overlap(&self, views: &[View]) -> Result<()> {
+        if self.allow_overlap {
+            return Ok(());
+        }
+        for (position, view) in views.iter().enumerate() {
+            for earlier in (0..position).filter(|&earlier| views[earlier].overlaps(view)) {
+                let images: Vec<_> = self.images(views).collect();
+                let [(a, first, _), (b, second, _)] = [images[earlier], images[position]];
+                if first.writes() || second.writes() {
+                    let name = |index: usize| &self.entry.signature().parameters[index].name;
+                    return Err(self.entry.refuse(format!(
+                        "`{}` and `{}` share pixels and one is written, so work-items would race; \
+                         use two images, or call allow_overlap() if each work-item reads only \
+                         what it writes",
+                        name(a),
+                        name(b),
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_arguments(&self, job: &Job<'_>, views: &[View]) -> Result<()> {
+        let (device, parameters) = (job.device(), &self.entry.signature().parameters);
+        let mut local_memory = self.entry.limits(job).local_memory;
+        for Placed { index, argument, image } in self.placed(views) {
+            let declared = parameters[index].kind;
+            let fit = match image {
+                Some((image, view)) => check::image(image, &view.layout, declared),
+                None => check::plain(argument, declared),
+            };
+            fit.map_err(|given| self.mismatch(index, given))?;
+
+            let (shape, bytes) = match (argument, image) {
+                (_, Some((image, view))) => {
+                    self.check_numbers(index, image, view)?;
+                    (image.element.is_none().then_some(view.shape()), view.layout.end())
+                }
+                (Argument::Image2D { shape, .. }, _) => (Some(*shape), 0),
+                (Argument::Constant(_, bytes), _) => (None, bytes.len()),
+                (Argument::Local(given, count), _) => {
+                    local_memory =
+                        local_memory.saturating_add(given.size.saturating_mul(*count) as u64);
+                    continue;
+                }
+                _ => continue,
+            };
+            self.check_stated_type(index, shape)?;
+            let limit = device.max_constant_buffer;
+            if matches!(declared, ParameterKind::Pointer { space: AddressSpace::Constant, .. })
+                && bytes as u64 > limit
+            {
+                let given = format!("{bytes} bytes, past the device's limit of {limit}");
+                return Err(self.mismatch(index, given));
+            }
+        }
+        // Some drivers count a few bytes of their own on top of a kernel that fits exactly.
+        let has_local_arguments = local_memory > self.entry.limits(job).local_memory;
+        if local_memory > device.local_memory + if has_local_arguments { 1 } else { 64 } {
+            return Err(self.entry.refuse(format!(
+                "it needs {local_memory} bytes of local memory, past the device's limit of {}",
+                device.local_memory
+            )));
+        }
+        Ok(())
+    }
+
+    fn check_numbers(&self, pointer: usize, image: &ImageUse, view: &View) -> Result<()> {
+        let parameters = &self.entry.signature().parameters;
+        for ((name, value), index) in image.numbers(view).zip(pointer + 1..) {
+            if !check::takes_image_number(parameters[index].kind) || value > i32::MAX as usize {
+                let given =
+                    format!("the {name} of `{}` ({value}), an `int`", parameters[pointer].name);
+                return Err(self.mismatch(index, given));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_stated_type(&self, index: usize, shape: Option<Shape>) -> Result<()> {
+        match (self.pixel_types.iter().find(|stated| stated.0 == index), shape) {
+            (Some((_, stated)), Some(shape)) if *stated != shape.pixel => Err(Error::Argument {
+                parameter: self.entry.signature().place(index).to_string(),
+                declared: stated.to_string(),
+                given: format!("a {shape} image"),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn mismatch(&self, index: usize, given: String) -> Error {
+        let signature = self.entry.signature();
+        let parameter = &signature.parameters[index];
+        let mut declared = parameter.declared();
+        if let ParameterKind::Value(DataType::Numeric(ty))
+        | ParameterKind::Pointer { to: DataType::Numeric(ty), .. } = parameter.kind
+            && parameter.type_name.trim_end_matches('*') != ty.to_string()
+        {
+            declared += &format!(" ({ty})");
+        }
+        Error::Argument { parameter: signature.place(index).to_string(), declared, given }
+    }
+
+    fn ranges(&self, job: &Job<'_>, views: &[View]) -> Result<Ranges> {
+        let (limits, device) = (self.entry.limits(job), job.device());
+        let global =
+            self.global.clone().or_else(|| self.default_global(views)).ok_or_else(|| {
+                let reason = "no single destination image gives it a size; call global() with one";
+                self.entry.refuse(reason.into())
+            })?;
+        let range = Range::new(&global, self.local.as_deref(), self.round_up, limits, device)
+            .map_err(|reason| self.entry.refuse(reason))?;
+        if range.local.is_some() || self.entry.compiled.facts.sees_groups {
+            return Ok(smallvec![range]);
+        }
+        let most_items = limits.work_group_size.min(device.max_work_item_sizes[0]);
+        Ok(range.split(most_items, device.kind))
+    }
+
+    /// The size of the outputs that are passed with their steps, if they agree. A bare pointer
+    /// may be a histogram, so it counts only when every image has its size.
+    fn default_global(&self, views: &[View]) -> Option<Sizes> {
+        let sized = self.placed(views).filter_map(|placed| match (placed.argument, placed.image) {
+            (_, Some((image, view))) if image.element.is_none() => {
+                let Shape { slices, rows, .. } = view.shape();
+                let size = (image.scaled_cols(view.shape()), rows, slices);
+                Some((size, image.access != Access::Read, image.form.is_strided()))
+            }
+            (Argument::Image2D { shape, writes, .. }, _) => {
+                Some(((shape.cols, shape.rows, None), *writes, true))
+            }
+            _ => None,
+        });
+        let sized: SmallVec<[_; 4]> = sized.collect();
+        let has_strided_output = sized.iter().any(|&(_, writes, strided)| writes && strided);
+        let mut deciding = sized.iter().filter(|&&(_, w, s)| !has_strided_output || (w && s));
+        let size @ (cols, rows, slices) = deciding.next()?.0;
+        let agree = deciding.all(|other| other.0 == size) && sized.iter().any(|entry| entry.1);
+        agree.then(|| [cols, rows].into_iter().chain(slices).collect())
+    }
+}
+
+impl Placed<'_> {
+    fn parameter_count(&self) -> usize {
+        1 + self.image.map_or(0, |(image, view)| image.numbers(view).count())
+    }
+}

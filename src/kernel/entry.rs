@@ -1,0 +1,197 @@
+//! A `cl_kernel` that threads can share: sets arguments and enqueues, without checks.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use cl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_OUT_OF_RESOURCES};
+use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
+use opencl3::types::{cl_command_queue, cl_event};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::range::Range;
+use crate::context::{Mem, cl};
+use crate::error::{During, Error, Result};
+use crate::memory::Job;
+use crate::program::{Compiled, Program, Signature};
+
+/// The value of one parameter.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Slot<'a> {
+    /// A memory object, a sampler or null.
+    Handle(*mut c_void),
+    Int(i32),
+    Bytes(&'a [u8]),
+    /// `__local` memory of this many bytes.
+    Local(usize),
+    /// Bytes for a pointer to read.
+    Constant(&'a [u8]),
+}
+
+/// What the compiled kernel allows on one device.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub work_group_size: usize,
+    /// From `reqd_work_group_size`.
+    pub required_group: Option<[usize; 3]>,
+    /// What the kernel declares itself, before any `__local` argument.
+    pub local_memory: u64,
+}
+
+/// A parameter's present value, so that an unchanged one costs nothing. Handles are always set
+/// again: a freed one's address can come back as another object.
+#[derive(Default)]
+struct Held {
+    bytes: SmallVec<[u8; 16]>,
+    buffer: Option<Mem>,
+}
+
+struct Arguments {
+    kernel: opencl3::kernel::Kernel,
+    held: Vec<Held>,
+}
+
+pub(crate) struct Entry {
+    pub compiled: Arc<Compiled>,
+    index: usize,
+    limits: Vec<Limits>,
+    /// OpenCL keeps arguments in the kernel, so setting them and enqueueing is one step.
+    arguments: Mutex<Arguments>,
+}
+
+impl Entry {
+    pub fn new(program: &Program, name: &str) -> Result<Self> {
+        if name.contains('\0') {
+            return Err(Error::NulInName(name.into()));
+        }
+        let signatures = program.signatures();
+        let Some(index) = signatures.iter().position(|signature| signature.name == name) else {
+            let present = signatures.iter().map(|signature| signature.name.clone()).collect();
+            return Err(Error::UnknownKernel { name: name.into(), present });
+        };
+        let kernel =
+            opencl3::kernel::Kernel::create(program.as_opencl3(), name).during("clCreateKernel")?;
+        let limits = program.ctx.device_ids().into_iter().map(|device| {
+            let required = kernel.get_compile_work_group_size(device)?.try_into().ok();
+            Ok(Limits {
+                work_group_size: kernel.get_work_group_size(device)?,
+                required_group: required.filter(|group| *group != [0; 3]),
+                local_memory: kernel.get_local_mem_size(device)?,
+            })
+        });
+        let limits = limits.collect::<opencl3::Result<_>>().during("clGetKernelWorkGroupInfo")?;
+        let held = signatures[index].parameters.iter().map(|_| Held::default()).collect();
+        let arguments = Mutex::new(Arguments { kernel, held });
+        Ok(Self { compiled: program.compiled.clone(), index, limits, arguments })
+    }
+
+    pub fn signature(&self) -> &Signature {
+        &self.compiled.facts.signatures[self.index]
+    }
+
+    pub fn limits(&self, job: &Job<'_>) -> &Limits {
+        &self.limits[job.lane().device]
+    }
+
+    pub fn refuse(&self, reason: String) -> Error {
+        Error::Launch { kernel: self.signature().name.clone(), reason }
+    }
+
+    /// Queues one range. `event` is null, or receives the launch's event.
+    ///
+    /// # Safety
+    /// The slots match the signature, `queue` is the job's or its profiling queue, and the kernel
+    /// stays inside its memory when run with these slots over this range.
+    pub unsafe fn enqueue(
+        &self,
+        job: &Job<'_>,
+        queue: cl_command_queue,
+        slots: &[Slot<'_>],
+        range: &Range,
+        event: *mut cl_event,
+    ) -> Result<()> {
+        let mut arguments = self.arguments.lock();
+        assert_eq!(slots.len(), arguments.held.len(), "arguments of {}", self.signature());
+        for (index, slot) in slots.iter().enumerate() {
+            // SAFETY: passed on to the caller.
+            unsafe { arguments.set(job, index, slot) }?;
+        }
+        let offset = if range.offset == [0; 3] { null() } else { range.offset.as_ptr() };
+        let local = range.local.as_ref().map_or(null(), |local| local.as_ptr());
+        let (kernel, dimensions) = (arguments.kernel.get(), range.dimensions as u32);
+        let global = range.global.as_ptr();
+        // SAFETY: passed on to the caller.
+        let outcome = unsafe {
+            cl!(clEnqueueNDRangeKernel(
+                queue,
+                kernel,
+                dimensions,
+                offset,
+                global,
+                local,
+                0,
+                null(),
+                event
+            ))
+        };
+        outcome.map_err(|error| self.explain(error, job, range))
+    }
+
+    /// NVIDIA's driver understates a kernel's work-group limit, so it is an error only once the
+    /// driver itself has refused the launch.
+    fn explain(&self, error: Error, job: &Job<'_>, range: &Range) -> Error {
+        let limit = self.limits(job).work_group_size;
+        let items = range.local.map_or(0, |local| local.iter().product());
+        match error {
+            Error::OpenCl { status: CL_INVALID_WORK_GROUP_SIZE | CL_OUT_OF_RESOURCES, .. }
+                if items > limit =>
+            {
+                self.refuse(format!(
+                    "a work-group of {items} is past this kernel's limit of {limit}"
+                ))
+            }
+            other => other,
+        }
+    }
+}
+
+impl Arguments {
+    /// # Safety
+    /// The slot suits the parameter, and any handle in it is live.
+    unsafe fn set(&mut self, job: &Job<'_>, index: usize, slot: &Slot<'_>) -> Result<()> {
+        let (kernel, held) = (self.kernel.get(), &mut self.held[index]);
+        let set = |size: usize, value: *const c_void| {
+            // SAFETY: `value` is null or holds `size` bytes, and the caller has locked the kernel.
+            unsafe { cl!(clSetKernelArg(kernel, index as u32, size, value)) }
+        };
+        let set_handle =
+            |handle: *mut c_void| set(size_of_val(&handle), (&raw const handle).cast());
+        let bytes = match slot {
+            Slot::Handle(handle) => {
+                held.bytes.clear();
+                return set_handle(*handle);
+            }
+            Slot::Local(bytes) => return set(*bytes, null_mut()),
+            Slot::Int(value) => bytemuck::bytes_of(value),
+            Slot::Bytes(bytes) | Slot::Constant(bytes) => bytes,
+        };
+        if *held.bytes == *bytes {
+            return Ok(());
+        }
+        held.bytes.clear();
+        if let Slot::Constant(_) = slot {
+            let (flags, data) =
+                (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
+            // SAFETY: the bytes are only read, and before the call returns.
+            let buffer =
+                unsafe { Mem::create(job.ctx().as_raw(), flags, bytes.len(), data.cast()) }?;
+            set_handle(buffer.get())?;
+            held.buffer = Some(buffer);
+        } else {
+            set(bytes.len(), bytes.as_ptr().cast())?;
+        }
+        held.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! Native OpenCL on OpenCV's own context, queue and memory.
+//!
+//! | You know | Here |
+//! |---|---|
+//! | `cv::ocl::Context::getDefault()` | [`Context::from_opencv`] |
+//! | a kernel over one image | [`scan_kernel`], [`scan_kernel_into`] |
+//! | `cv::ocl::ProgramSource` and build options | [`Context::program`] |
+//! | `cv::ocl::Kernel` and `KernelArg` | [`Kernel`] and [`Launch`] |
+//! | `cv::ocl::Image2D` | [`Image2D`] |
+//! | `cv::integral` and other `UMat` calls | [`ops`] |
+//! | `UMat::handle`, `cv::ocl::convertFromBuffer` | [`Context::buffer`], [`Context::wrap_buffer`] |
+//!
+//! Work goes on the calling thread's OpenCV queue, so it is in order with the `UMat` calls around
+//! it and needs no `finish`. Launching a caller's kernel is `unsafe`, because OpenCL C can write
+//! anywhere; everything else is safe.
+
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+mod context;
+mod device;
+mod error;
+mod kernel;
+mod memory;
+pub mod ops;
+mod pixel;
+mod program;
+mod scan_kernel;
+
+pub use context::{AsContext, Context, Event, Handover, Worker};
+pub use device::{Device, DeviceKind, Platform, platforms};
+pub use error::{Error, ImageProblem, Result, check_status};
+pub use kernel::{Coverage, Difference, Kernel, KernelData, Launch, Timings, first_difference};
+pub use memory::{Image2D, Input, Output, UMatBuffer, image_from_mat, mat_from_image};
+pub use pixel::{PixelType, ScalarType, VectorType};
+pub use program::{
+    AddressSpace, DataType, Literal, Origin, Parameter, ParameterKind, Program, ProgramBuilder,
+    Signature, Source, set_cache_folder,
+};
+pub use scan_kernel::{Scan, scan_kernel, scan_kernel_into};
+pub use {image, opencl3, opencv};

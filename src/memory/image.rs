@@ -1,0 +1,187 @@
+//! The image types that calls accept.
+
+use std::fmt::Display;
+
+use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
+use opencv::core::{DataType, Mat, Mat_, UMat};
+use opencv::prelude::*;
+
+use super::layout::{Layout, Shape};
+use crate::error::{ImageProblem, Result};
+use crate::pixel::PixelType;
+
+/// An image to read: a `UMat`, a `Mat`, or a region of either.
+///
+/// A `UMat` is used in place and the call is only queued. A `Mat` is sent to the device for the
+/// length of the call.
+pub trait Input {
+    /// The owned image of the same kind: `UMat` or `Mat`.
+    type Owned: Output;
+
+    #[doc(hidden)]
+    fn image(&self) -> Image<'_>;
+
+    #[doc(hidden)]
+    fn empty_owned() -> Self::Owned;
+}
+
+/// An image to write: a `UMat`, a `Mat`, or a mutable region of either.
+///
+/// A call that writes a `Mat` returns when the pixels are there.
+pub trait Output: Input {
+    #[doc(hidden)]
+    fn image_mut(&mut self) -> ImageMut<'_>;
+}
+
+/// Unnameable outside the crate, which seals the traits above.
+#[derive(Clone, Copy)]
+pub enum Image<'a> {
+    Host(&'a Mat),
+    Device(&'a UMat),
+}
+
+pub struct ImageMut<'a> {
+    pub(super) header: HeaderMut<'a>,
+    /// The header stands for pixels that somebody else owns, so new ones would be lost.
+    pub(super) is_borrowed: bool,
+}
+
+pub(super) enum HeaderMut<'a> {
+    Host(&'a mut Mat),
+    Device(&'a mut UMat),
+}
+
+macro_rules! images {
+    ($($image:ident in $place:ident, $empty:expr;)*) => {$(
+        images!(@input $image, $image, $place, $empty);
+        images!(@input BoxedRef<'_, $image>, $image, $place, $empty);
+        images!(@input BoxedRefMut<'_, $image>, $image, $place, $empty);
+        images!(@output $image, $image, $place, false);
+        images!(@output BoxedRefMut<'_, $image>, $image, $place, true);
+    )*};
+    (@input $wrapper:ty, $image:ty, $place:ident, $empty:expr) => {
+        impl Input for $wrapper {
+            type Owned = $image;
+
+            fn image(&self) -> Image<'_> {
+                // SAFETY: the wrappers are `repr(transparent)` over the image.
+                Image::$place(unsafe { &*std::ptr::from_ref(self).cast() })
+            }
+
+            fn empty_owned() -> $image {
+                $empty
+            }
+        }
+    };
+    (@output $wrapper:ty, $image:ty, $place:ident, $is_borrowed:expr) => {
+        impl Output for $wrapper {
+            fn image_mut(&mut self) -> ImageMut<'_> {
+                // SAFETY: the wrappers are `repr(transparent)` over the image.
+                let header = HeaderMut::$place(unsafe { &mut *std::ptr::from_mut(self).cast() });
+                ImageMut { header, is_borrowed: $is_borrowed }
+            }
+        }
+    };
+}
+
+images! {
+    Mat in Host, Mat::default();
+    UMat in Device, UMat::new_def();
+}
+
+impl<T: DataType> Input for Mat_<T> {
+    type Owned = Mat;
+
+    fn image(&self) -> Image<'_> {
+        Image::Host(self.as_untyped())
+    }
+
+    fn empty_owned() -> Mat {
+        Mat::default()
+    }
+}
+
+impl<T: Input + ?Sized> Input for &T {
+    type Owned = T::Owned;
+
+    fn image(&self) -> Image<'_> {
+        T::image(self)
+    }
+
+    fn empty_owned() -> T::Owned {
+        T::empty_owned()
+    }
+}
+
+/// Calls a method that `Mat` and `UMat` both have, through no common trait.
+macro_rules! either {
+    ($image:expr, $header:ident => $call:expr) => {
+        match $image {
+            Image::Host($header) => $call,
+            Image::Device($header) => $call,
+        }
+    };
+}
+
+impl Image<'_> {
+    pub(crate) fn is_empty(self) -> bool {
+        either!(self, header => header.empty())
+    }
+
+    pub(crate) fn is_region(self) -> bool {
+        either!(self, header => header.is_submatrix())
+    }
+
+    /// The layout in its own storage. A `Mat`'s starts at its first pixel.
+    pub(crate) fn layout(self, role: &dyn Display) -> Result<Layout> {
+        if self.is_empty() {
+            return Err(ImageProblem::Empty.of(role));
+        }
+        let pixel = PixelType::new(either!(self, header => header.typ()))?;
+        let step = |axis: i32| -> Result<usize> {
+            Ok(either!(self, header => header.step1(axis))? * pixel.scalar.size())
+        };
+        let flat = |rows: i32, cols: i32| Shape::new(rows as usize, cols as usize, pixel);
+        let mut layout = match either!(self, header => header.dims()) {
+            ..=2 => either!(self, header => flat(header.rows(), header.cols())).packed(),
+            3 => {
+                let [slices, rows, cols] =
+                    either!(self, header => [0, 1, 2].map(|axis| header.mat_size()[axis]));
+                let shape = Shape { slices: Some(slices as usize), ..flat(rows, cols) };
+                Layout { shape, offset: 0, step: step(1)?, slice_step: step(0)? }
+            }
+            dims => {
+                let problem = format!("has {dims} dimensions; reshape it to 2 or 3");
+                return Err(ImageProblem::Shape(problem).of(role));
+            }
+        };
+        if layout.shape.slices.is_none() && either!(self, header => header.dims()) == 2 {
+            layout.step = step(0)?.max(layout.step);
+            layout.slice_step = layout.step * layout.shape.rows;
+        }
+        if let Image::Device(umat) = self {
+            layout.offset = umat.offset();
+        }
+        Ok(layout)
+    }
+
+    /// The size and type of a 2-D image.
+    pub(crate) fn flat_shape(self, role: &dyn Display) -> Result<Shape> {
+        match self.layout(role)?.shape {
+            shape if shape.slices.is_none() => Ok(shape),
+            _ => {
+                Err(ImageProblem::Shape("is a 3-D array; this call takes 2-D images".into())
+                    .of(role))
+            }
+        }
+    }
+}
+
+impl ImageMut<'_> {
+    pub(crate) fn image(&self) -> Image<'_> {
+        match &self.header {
+            HeaderMut::Host(mat) => Image::Host(mat),
+            HeaderMut::Device(umat) => Image::Device(umat),
+        }
+    }
+}

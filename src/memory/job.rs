@@ -1,0 +1,358 @@
+//! One call's use of the queue: the images it holds, and what must happen before it returns.
+
+use std::fmt::Display;
+use std::panic::Location;
+use std::ptr;
+
+use cl3::memory::{
+    CL_MEM_CONTEXT, CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
+    CL_MEM_USE_HOST_PTR,
+};
+use opencl3::types::{cl_command_queue, cl_mem};
+use opencv::core::{AccessFlag, Mat, UMat};
+use opencv::prelude::*;
+use smallvec::SmallVec;
+
+use super::image::{HeaderMut, Image, ImageMut};
+use super::layout::{Layout, Shape, View};
+use crate::context::{Context, Entered, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure};
+use crate::device::{Device, DeviceKind};
+use crate::error::{During, ImageProblem, Result};
+
+pub(crate) const SOURCE: &dyn Display = &"the source";
+pub(crate) const DESTINATION: &dyn Display = &"the destination";
+
+/// Kernels may assume that a buffer starts on a boundary fit for `float16`.
+const SHARED_HOST_ALIGNMENT: usize = 64;
+
+/// A `Mat` whose own memory serves as the device's buffer.
+struct Lent {
+    mem: Mem,
+    bytes: std::ops::Range<usize>,
+    written: bool,
+}
+
+/// Images borrowed for `'a` stay borrowed until the job has ended.
+pub(crate) struct Job<'a> {
+    ctx: &'a Context,
+    entered: Entered,
+    other_lanes: Vec<std::sync::Arc<Lane>>,
+    touches: Touches,
+    scratch: SmallVec<[Scratch; 2]>,
+    lent: Vec<Lent>,
+    downloads: Vec<(View, &'a mut Mat)>,
+    /// The device may still be using host memory that is only borrowed.
+    must_wait: bool,
+}
+
+impl Context {
+    /// Runs `work` on the calling thread's queue, then brings back any `Mat` that it wrote.
+    #[track_caller]
+    pub(crate) fn job<'a, T>(&'a self, work: impl FnOnce(&mut Job<'a>) -> Result<T>) -> Result<T> {
+        let caller = Location::caller();
+        let run = || {
+            let mut job = Job::begin(self)?;
+            let result = work(&mut job)?;
+            job.end()?;
+            Ok(result)
+        };
+        run().map_err(|error: crate::Error| error.at(caller))
+    }
+}
+
+impl<'a> Job<'a> {
+    fn begin(ctx: &'a Context) -> Result<Self> {
+        let entered = ctx.enter()?;
+        let job = Self {
+            ctx,
+            other_lanes: ctx.other_lanes(&entered.lane),
+            entered,
+            touches: Touches::new(),
+            scratch: SmallVec::new(),
+            lent: Vec::new(),
+            downloads: Vec::new(),
+            must_wait: false,
+        };
+        for other in job.lanes_in_lockstep() {
+            job.lane().wait_for(&other.mark()?)?;
+        }
+        Ok(job)
+    }
+
+    /// Queues that threads got from OpenCV, perhaps unknowingly. We cannot see OpenCV's calls on
+    /// them, so each of our calls comes after all their earlier work and before all their later.
+    fn lanes_in_lockstep(&self) -> impl Iterator<Item = &Lane> {
+        let lanes = self.other_lanes.iter().map(|lane| &**lane);
+        lanes.filter(|other| !other.is_worker && !self.lane().is_worker)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        for (view, mat) in std::mem::take(&mut self.downloads) {
+            self.download(&view, mat)?;
+        }
+        for lent in self.lent.iter().filter(|lent| lent.written) {
+            self.publish_to_host(lent.mem.get(), lent.bytes.len())?;
+        }
+        if std::mem::take(&mut self.must_wait) {
+            return self.lane().finish();
+        }
+        // Asked again: a queue added since `begin` may have missed this call's commands.
+        self.other_lanes = self.ctx.other_lanes(self.lane());
+        if self.ctx.pool_is_on() || !self.other_lanes.is_empty() {
+            let done = self.lane().mark()?;
+            self.lanes_in_lockstep().try_for_each(|other| other.wait_for(&done))?;
+            self.entered.lane.record(done, std::mem::take(&mut self.touches))?;
+        }
+        self.lane().throttle()
+    }
+
+    pub fn ctx(&self) -> &'a Context {
+        self.ctx
+    }
+
+    pub fn lane(&self) -> &Lane {
+        &self.entered.lane
+    }
+
+    pub fn queue(&self) -> cl_command_queue {
+        self.lane().queue()
+    }
+
+    pub fn device(&self) -> &'a Device {
+        &self.ctx.devices()[self.lane().device]
+    }
+
+    pub fn read(&mut self, image: Image<'a>, role: &dyn Display) -> Result<View> {
+        let layout = image.layout(role)?;
+        match image {
+            Image::Device(umat) => self.in_place(umat, layout, false, role),
+            Image::Host(mat) => match self.lend(mat, layout, false, role)? {
+                Some(view) => Ok(view),
+                None => self.staged(mat, layout, role),
+            },
+        }
+    }
+
+    /// An image that keeps its pixels wherever the device does not write.
+    pub fn update(&mut self, image: ImageMut<'a>, role: &dyn Display) -> Result<View> {
+        self.writable(image, true, role)
+    }
+
+    /// An image of this shape, allocated if need be, of which the device will write every pixel.
+    pub fn create(
+        &mut self,
+        mut image: ImageMut<'a>,
+        shape: Shape,
+        role: &dyn Display,
+    ) -> Result<View> {
+        self.reshape(&mut image, shape, role)?;
+        self.writable(image, false, role)
+    }
+
+    /// Copies `view` into the caller's image, allocating it if need be.
+    pub fn deliver(&mut self, view: View, mut image: ImageMut<'a>) -> Result<()> {
+        self.reshape(&mut image, view.shape(), DESTINATION)?;
+        if let HeaderMut::Host(mat) = image.header {
+            return self.download(&view, mat);
+        }
+        let to = self.writable(image, false, DESTINATION)?;
+        let from = self.apart_from(view, &to)?;
+        self.copy(&from, &to)
+    }
+
+    fn reshape(&self, image: &mut ImageMut<'_>, shape: Shape, role: &dyn Display) -> Result<()> {
+        let present = image.image().layout(role).ok().map(|layout| layout.shape);
+        if present != Some(shape) {
+            if let Some(present) = present
+                && (image.is_borrowed || image.image().is_region())
+            {
+                let problem = format!(
+                    "is a {present} region of another image, but the result is {shape}; \
+                     pass a region of that size and type, or an image of its own"
+                );
+                return Err(ImageProblem::Shape(problem).of(role));
+            }
+            self.check_limits(shape, role)?;
+            let (size, typ) = (shape.size(), shape.pixel.typ());
+            match &mut image.header {
+                // SAFETY: the device writes every pixel before the caller sees the image.
+                HeaderMut::Host(mat) => unsafe { mat.create_size(size, typ) }?,
+                HeaderMut::Device(umat) => {
+                    let fresh = UMat::new_size_def(size, typ)?;
+                    // OpenCV falls back to host memory without a word.
+                    if fresh.handle(AccessFlag::ACCESS_READ)?.is_null() {
+                        return Err(ImageProblem::OutOfMemory(shape.bytes()).of(role));
+                    }
+                    // Dropping a mapped image would abort.
+                    umat.handle(AccessFlag::ACCESS_READ)
+                        .map_err(|_| ImageProblem::Mapped.of(role))?;
+                    **umat = fresh;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn writable(&mut self, image: ImageMut<'a>, keep: bool, role: &dyn Display) -> Result<View> {
+        let layout = image.image().layout(role)?;
+        let mat = match image.header {
+            HeaderMut::Device(umat) => return self.in_place(umat, layout, true, role),
+            HeaderMut::Host(mat) => mat,
+        };
+        if let Some(view) = self.lend(mat, layout, true, role)? {
+            return Ok(view);
+        }
+        let view = match keep {
+            true => self.staged(mat, layout, role)?,
+            false => self.scratch_image(layout.shape, role)?,
+        };
+        self.downloads.push((view, mat));
+        Ok(view)
+    }
+
+    fn in_place(
+        &mut self,
+        umat: &UMat,
+        layout: Layout,
+        writes: bool,
+        role: &dyn Display,
+    ) -> Result<View> {
+        layout.check_reach().map_err(|problem| problem.of(role))?;
+        // Asked anew each time: it uploads pending host changes and marks the host copy stale.
+        let access = if writes { AccessFlag::ACCESS_RW } else { AccessFlag::ACCESS_READ };
+        let mem = umat.handle(access).map_err(|_| ImageProblem::Mapped.of(role))?;
+        if mem.is_null() {
+            self.check_limits(layout.shape, role)?;
+            return Err(ImageProblem::NoDeviceBuffer.of(role));
+        }
+        // A `Mat::get_umat` result writes back when its last reference goes, so we never hold one.
+        let is_temporary = self.touch(mem, writes, role)?;
+        if self.ctx.pool_is_on()
+            && !is_temporary
+            && let Some(touch) = self.touches.last_mut()
+        {
+            touch.keep_alive = Some(UMat::copy(umat)?);
+        }
+        Ok(View { mem, layout })
+    }
+
+    /// Checks a caller's memory object and orders its use after other queues'. Returns whether it
+    /// was made from host memory.
+    pub fn touch(&mut self, mem: cl_mem, writes: bool, role: &dyn Display) -> Result<bool> {
+        let ask = |what| cl3::memory::get_mem_object_info(mem, what).during("clGetMemObjectInfo");
+        if ask(CL_MEM_CONTEXT)?.to_ptr() != self.ctx.as_raw() as isize {
+            return Err(ImageProblem::ForeignContext.of(role));
+        }
+        let flags = ask(CL_MEM_FLAGS)?.to_ulong();
+        if writes && flags & CL_MEM_READ_ONLY != 0 {
+            let problem = "is written, but its buffer was created CL_MEM_READ_ONLY".into();
+            return Err(ImageProblem::Shape(problem).of(role));
+        }
+        self.must_wait |= flags & CL_MEM_USE_HOST_PTR != 0;
+        self.other_lanes.iter().try_for_each(|other| other.hold_back(self.lane(), mem, writes))?;
+        self.touches.push(Touch { mem: Shared(mem), writes, keep_alive: None });
+        Ok(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0)
+    }
+
+    /// Lets a CPU device work directly on a `Mat`'s memory, where that is allowed.
+    fn lend(
+        &mut self,
+        mat: &Mat,
+        layout: Layout,
+        written: bool,
+        role: &dyn Display,
+    ) -> Result<Option<View>> {
+        self.check_limits(layout.shape, role)?;
+        let start = mat.data() as usize;
+        let bytes = start..start + layout.end();
+        let clashes = |lent: &Lent| lent.bytes.start < bytes.end && bytes.start < lent.bytes.end;
+        if self.device().kind != DeviceKind::Cpu
+            || !layout.is_continuous()
+            || !start.is_multiple_of(SHARED_HOST_ALIGNMENT)
+            || self.lent.iter().any(clashes)
+        {
+            return Ok(None);
+        }
+        let flags =
+            CL_MEM_USE_HOST_PTR | if written { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY };
+        self.must_wait = true;
+        // SAFETY: the `Mat` is borrowed until the job ends, and the job waits for the device.
+        let mem = unsafe {
+            Mem::create(self.ctx.as_raw(), flags, bytes.len(), mat.data().cast_mut().cast())
+        }?;
+        let view = View { mem: mem.get(), layout: layout.shape.packed() };
+        self.lent.push(Lent { mem, bytes, written });
+        Ok(Some(view))
+    }
+
+    fn staged(&mut self, mat: &Mat, layout: Layout, role: &dyn Display) -> Result<View> {
+        let view = self.scratch_image(layout.shape, role)?;
+        self.upload(mat, &view)?;
+        Ok(view)
+    }
+
+    /// Refuses an image that no buffer on this device can hold, or no kernel address.
+    pub fn check_limits(&self, shape: Shape, role: &dyn Display) -> Result<()> {
+        let (bytes, limit) = (shape.bytes() as u64, self.device().max_allocation);
+        if bytes > limit {
+            return Err(ImageProblem::PastAllocationLimit { bytes, limit }.of(role));
+        }
+        shape.packed().check_reach().map_err(|problem| problem.of(role))
+    }
+
+    /// A packed image with old contents, ours until the job ends.
+    pub fn scratch_image(&mut self, shape: Shape, role: &dyn Display) -> Result<View> {
+        self.check_limits(shape, role)?;
+        Ok(View { mem: self.scratch(shape.bytes())?, layout: shape.packed() })
+    }
+
+    /// A buffer of at least `bytes` with old contents, ours until the job ends.
+    pub fn scratch(&mut self, bytes: usize) -> Result<cl_mem> {
+        let reused = {
+            let mut idle = self.entered.lane.scratch.lock();
+            let fits = idle.partition_point(|scratch| scratch.bytes < bytes);
+            // With none large enough, the largest makes way, so that growing jobs do not pile up.
+            if fits < idle.len() { Some(idle.remove(fits)) } else { idle.pop().and(None) }
+        };
+        let scratch = match reused {
+            Some(scratch) => scratch,
+            None => Scratch { mem: self.allocate(bytes)?, bytes },
+        };
+        let mem = scratch.mem.get();
+        self.scratch.push(scratch);
+        Ok(mem)
+    }
+
+    /// A buffer that is not worth keeping.
+    pub fn allocate(&self, bytes: usize) -> Result<Mem> {
+        // SAFETY: the context is live, and there is no host pointer.
+        unsafe { Mem::create(self.ctx.as_raw(), CL_MEM_READ_WRITE, bytes.max(1), ptr::null_mut()) }
+    }
+
+    /// A packed copy of `view` in scratch memory.
+    pub fn duplicate(&mut self, view: &View) -> Result<View> {
+        let copy = self.scratch_image(view.shape(), SOURCE)?;
+        self.copy(view, &copy)?;
+        Ok(copy)
+    }
+
+    /// `source`, or a copy of it if writing `written` would change it.
+    pub fn apart_from(&mut self, source: View, written: &View) -> Result<View> {
+        if source.overlaps(written) { self.duplicate(&source) } else { Ok(source) }
+    }
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        // After an error, commands that use borrowed memory may already be queued.
+        let holds_pooled = self.touches.iter().any(|touch| touch.keep_alive.is_some());
+        if self.must_wait || holds_pooled {
+            log_failure(self.lane().finish());
+        }
+        if !self.scratch.is_empty() {
+            let mut idle = self.entered.lane.scratch.lock();
+            idle.extend(self.scratch.drain(..));
+            idle.sort_unstable_by_key(|scratch| scratch.bytes);
+        }
+    }
+}

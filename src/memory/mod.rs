@@ -1,0 +1,17 @@
+//! `UMat` and `Mat` as OpenCL buffers.
+
+mod buffer;
+mod convert;
+mod image;
+mod image2d;
+mod job;
+mod layout;
+mod transfer;
+
+pub use buffer::UMatBuffer;
+pub use convert::{image_from_mat, mat_from_image};
+pub(crate) use image::{Image, ImageMut};
+pub use image::{Input, Output};
+pub use image2d::Image2D;
+pub(crate) use job::{DESTINATION, Job, SOURCE};
+pub(crate) use layout::{Layout, Shape, View};

@@ -1,0 +1,219 @@
+//! Copies and fills, between views and to and from the host.
+
+use std::ptr::{null, null_mut};
+
+use cl3::memory::CL_MAP_READ;
+use opencl3::types::{CL_BLOCKING, cl_mem};
+use opencv::core::{Mat, Size, UMat};
+use opencv::prelude::*;
+
+use super::image::{Image, Output};
+use super::job::{DESTINATION, Job, SOURCE};
+use super::layout::{Layout, Shape, View};
+use crate::context::{Context, cl, runtime};
+use crate::error::{Result, check_status};
+
+impl Context {
+    /// A new `UMat` of zeros. Unlike OpenCV's, it is on the device or it is an error.
+    #[track_caller]
+    pub fn zeros(&self, size: Size, typ: i32) -> Result<UMat> {
+        let shape = Shape::from_opencv(size, typ, "the new image")?;
+        let mut image = UMat::new_def();
+        self.job(|job| {
+            let view = job.create(image.image_mut(), shape, &"the new image")?;
+            job.fill(view.mem, shape.bytes(), 0)
+        })?;
+        Ok(image)
+    }
+}
+
+/// A layout as OpenCL's rectangle calls take it.
+struct Rectangle {
+    origin: [usize; 3],
+    step: usize,
+    slice_step: usize,
+}
+
+impl From<&Layout> for Rectangle {
+    fn from(layout: &Layout) -> Self {
+        let Layout { offset, step, slice_step, shape } = *layout;
+        let (slice, within) = match shape.slices {
+            Some(_) => (offset / slice_step, offset % slice_step),
+            None => (0, offset),
+        };
+        let origin = [within % step, within / step, slice];
+        // Zero lets the driver work out the slice step of a flat image.
+        Self { origin, step, slice_step: shape.slices.map_or(0, |_| slice_step) }
+    }
+}
+
+// Every block below is sound for one reason: the views' buffers and the queue are live for the
+// job, the layouts lie inside their storage, and host transfers block until they are done.
+impl Job<'_> {
+    /// Sets the first `bytes` of a buffer.
+    pub fn fill(&self, mem: cl_mem, bytes: usize, value: u8) -> Result<()> {
+        // Drivers fill much faster with a wide pattern.
+        let pattern = [value; 16];
+        let bulk = bytes - bytes % pattern.len();
+        for (width, start, length) in [(pattern.len(), 0, bulk), (1, bulk, bytes - bulk)] {
+            if length > 0 {
+                let (queue, pattern) = (self.queue(), pattern.as_ptr().cast());
+                // SAFETY: see above; the driver copies the pattern at once.
+                unsafe {
+                    cl!(clEnqueueFillBuffer(
+                        queue,
+                        mem,
+                        pattern,
+                        width,
+                        start,
+                        length,
+                        0,
+                        null(),
+                        null_mut()
+                    ))
+                }?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies between views of one shape that do not overlap.
+    pub fn copy(&self, from: &View, to: &View) -> Result<()> {
+        let (queue, shape) = (self.queue(), from.shape());
+        if from.layout.is_continuous() && to.layout.is_continuous() {
+            let (a, b, bytes) = (from.layout.offset, to.layout.offset, shape.bytes());
+            // SAFETY: see above.
+            return unsafe {
+                cl!(clEnqueueCopyBuffer(
+                    queue,
+                    from.mem,
+                    to.mem,
+                    a,
+                    b,
+                    bytes,
+                    0,
+                    null(),
+                    null_mut()
+                ))
+            };
+        }
+        let (a, b) = (Rectangle::from(&from.layout), Rectangle::from(&to.layout));
+        // SAFETY: see above.
+        unsafe {
+            cl!(clEnqueueCopyBufferRect(
+                queue,
+                from.mem,
+                to.mem,
+                a.origin.as_ptr(),
+                b.origin.as_ptr(),
+                shape.extent().as_ptr(),
+                a.step,
+                a.slice_step,
+                b.step,
+                b.slice_step,
+                0,
+                null(),
+                null_mut(),
+            ))
+        }
+    }
+
+    /// Sends `mat` to a view of its shape.
+    pub fn upload(&self, mat: &Mat, to: &View) -> Result<()> {
+        let layout = Image::Host(mat).layout(SOURCE)?;
+        // SAFETY: see above.
+        unsafe { self.transfer(to, mat.data().cast_mut(), &layout, Direction::ToDevice) }
+    }
+
+    /// Fetches a view into a `mat` of its shape.
+    pub fn download(&self, from: &View, mat: &mut Mat) -> Result<()> {
+        let layout = Image::Host(mat).layout(DESTINATION)?;
+        // SAFETY: see above.
+        unsafe { self.transfer(from, mat.data_mut(), &layout, Direction::ToHost) }
+    }
+
+    /// The bytes of a view, packed.
+    pub fn fetch(&self, from: &View) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; from.shape().bytes()];
+        let layout = from.shape().packed();
+        // SAFETY: see above.
+        unsafe { self.transfer(from, bytes.as_mut_ptr(), &layout, Direction::ToHost) }?;
+        Ok(bytes)
+    }
+
+    /// # Safety
+    /// `data` holds `layout`, whose shape is the view's, and is writable for `ToHost`.
+    unsafe fn transfer(
+        &self,
+        view: &View,
+        data: *mut u8,
+        layout: &Layout,
+        direction: Direction,
+    ) -> Result<()> {
+        let (queue, mem, data) = (self.queue(), view.mem, data.cast());
+        let (offset, bytes) = (view.layout.offset, layout.shape.bytes());
+        let (device, host) = (Rectangle::from(&view.layout), Rectangle::from(layout));
+        macro_rules! whole {
+            ($call:ident) => {
+                cl!($call(queue, mem, CL_BLOCKING, offset, bytes, data, 0, null(), null_mut()))
+            };
+        }
+        macro_rules! by_rows {
+            ($call:ident) => {
+                cl!($call(
+                    queue,
+                    mem,
+                    CL_BLOCKING,
+                    device.origin.as_ptr(),
+                    host.origin.as_ptr(),
+                    layout.shape.extent().as_ptr(),
+                    device.step,
+                    device.slice_step,
+                    host.step,
+                    host.slice_step,
+                    data,
+                    0,
+                    null(),
+                    null_mut(),
+                ))
+            };
+        }
+        // SAFETY: see above.
+        unsafe {
+            match (direction, layout.is_continuous() && view.layout.is_continuous()) {
+                (Direction::ToDevice, true) => whole!(clEnqueueWriteBuffer),
+                (Direction::ToHost, true) => whole!(clEnqueueReadBuffer),
+                (Direction::ToDevice, false) => by_rows!(clEnqueueWriteBufferRect),
+                (Direction::ToHost, false) => by_rows!(clEnqueueReadBufferRect),
+            }
+        }
+    }
+
+    /// A driver may work on a private copy of lent memory; mapping it brings the result back.
+    pub(super) fn publish_to_host(&self, mem: cl_mem, bytes: usize) -> Result<()> {
+        let (queue, mut status) = (self.queue(), 0);
+        // SAFETY: see above; the mapping is undone without being used.
+        unsafe {
+            let (waits, event) = (null(), null_mut());
+            let mapped = runtime()?.clEnqueueMapBuffer(
+                queue,
+                mem,
+                0,
+                CL_MAP_READ,
+                0,
+                bytes,
+                0,
+                waits,
+                event,
+                &raw mut status,
+            );
+            check_status("clEnqueueMapBuffer", status)?;
+            cl!(clEnqueueUnmapMemObject(queue, mem, mapped.unwrap_or_default(), 0, waits, event))
+        }
+    }
+}
+
+enum Direction {
+    ToDevice,
+    ToHost,
+}

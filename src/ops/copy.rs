@@ -1,0 +1,33 @@
+//! Copies, uploads and downloads.
+
+use crate::context::Context;
+use crate::error::Result;
+use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
+
+/// `copy_to`, between any two of `Mat` and `UMat`. Where OpenCV would quietly leave a `UMat` in
+/// host memory, this is an error.
+///
+/// ```
+/// use opencv::core::{Mat, UMat};
+///
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let (host, mut device) = (Mat::from_slice_2d(&[[1u8, 2]])?, UMat::new_def());
+/// cvcl::ops::copy(&host, &mut device, &ctx)?;
+/// assert_eq!(cvcl::first_difference(&device, &host, 0.0)?, None);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+#[track_caller]
+pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()> {
+    let (src, dst) = (src.image(), dst.image_mut());
+    let shape = src.flat_shape(SOURCE)?;
+    ctx.job(|job| match (src, dst.image()) {
+        (Image::Host(mat), Image::Device(_)) => {
+            let to = job.create(dst, shape, DESTINATION)?;
+            job.upload(mat, &to)
+        }
+        _ => {
+            let from = job.read(src, SOURCE)?;
+            job.deliver(from, dst)
+        }
+    })
+}

@@ -1,0 +1,247 @@
+//! Collects a program's sources, macros and options.
+
+use std::panic::Location;
+use std::path::PathBuf;
+
+use opencv::prelude::*;
+
+use super::literal::{self, Literal};
+use super::source::{self, Comments, Source};
+use super::{Program, compile};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::pixel::PixelType;
+
+const PIXEL_MACROS: &str = include_str!("../../kernels/pixel_macros.cl");
+
+/// A program before it is built. Mistakes in any step are reported by [`build`](Self::build).
+///
+/// Macros and includes reach the compiler as source text and never as options, so spaces in a
+/// value or a path are ordinary characters.
+///
+/// ```
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let program = ctx
+///     .program("__kernel void fill(__global T* out) { out[get_global_id(0)] = VALUE; }")
+///     .define("T", "float")
+///     .define("VALUE", 0.1f32)
+///     .build()?;
+/// assert_eq!(program.signatures()[0].to_string(), "fill(__global float* out)");
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+#[must_use = "nothing is built until `build`"]
+pub struct ProgramBuilder<'a> {
+    ctx: &'a Context,
+    macros: String,
+    preambles: usize,
+    sources: Vec<Source<'a>>,
+    folders: Vec<PathBuf>,
+    flags: Vec<String>,
+    first_error: Option<Error>,
+}
+
+impl Context {
+    /// Starts a program from a string or a [`Source`].
+    pub fn program<'a>(&'a self, source: impl Into<Source<'a>>) -> ProgramBuilder<'a> {
+        ProgramBuilder {
+            ctx: self,
+            macros: String::new(),
+            preambles: 0,
+            sources: vec![source.into()],
+            folders: Vec::new(),
+            flags: Vec::new(),
+            first_error: None,
+        }
+    }
+}
+
+impl<'a> ProgramBuilder<'a> {
+    /// Adds a further source after the others, in the same unit.
+    pub fn source(mut self, source: impl Into<Source<'a>>) -> Self {
+        self.sources.push(source.into());
+        self
+    }
+
+    /// Adds text, such as constants, before the sources and after the macros. It does not shift
+    /// their line numbers.
+    pub fn preamble(mut self, text: impl Into<std::borrow::Cow<'a, str>>) -> Self {
+        self.sources.insert(self.preambles, Source::named("<preamble>", text));
+        self.preambles += 1;
+        self
+    }
+
+    /// Adds a folder in which `#include` looks, after the including file's own.
+    pub fn include_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folders.push(folder.into());
+        self
+    }
+
+    /// Defines a macro. The name may have parameters, as in `DIG(a)`; the value is one line.
+    pub fn define(mut self, name: &str, value: impl Literal) -> Self {
+        let value = value.literal();
+        match check_macro(name, &value) {
+            Ok(()) => self.macros += &format!("#define {name} {value}\n"),
+            Err(reason) => return self.refuse(&format!("{name}={value}"), reason),
+        }
+        self
+    }
+
+    /// Defines `name` as `DIG(a)DIG(b)...`, as `cv::ocl::kernelToStr` does, with exact values.
+    pub fn define_coefficients(self, name: &str, values: &[impl Literal]) -> Self {
+        let digits = values.iter().map(|value| format!("DIG({})", value.literal()));
+        self.define(name, digits.collect::<String>())
+    }
+
+    /// Defines `name_T`, `_T1`, `_CN`, `_TSIZE`, `_T1SIZE` and `_DEPTH` for an OpenCV type, as
+    /// `cv::ocl::buildOptionsAddMatrixDescription` does.
+    pub fn define_matrix(self, name: &str, typ: i32) -> Self {
+        match PixelType::new(typ).and_then(literal::description) {
+            Ok(macros) => macros.into_iter().fold(self, |this, (suffix, value)| {
+                this.define(&format!("{name}_{suffix}"), value)
+            }),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    /// Defines the `CVCL_` pixel macros for a source and a destination type, as
+    /// [`scan_kernel`](crate::scan_kernel) does.
+    pub fn pixel_macros(mut self, src_type: i32, dst_type: i32) -> Self {
+        self.sources.insert(0, Source::named("<pixel macros>", PIXEL_MACROS));
+        self.preambles += 1;
+        [("CVCL_SRC", src_type), ("CVCL_DST", dst_type)].into_iter().fold(
+            self,
+            |this, (name, typ)| {
+                let this = this.define_matrix(name, typ);
+                let Ok(PixelType { scalar, .. }) = PixelType::new(typ) else { return this };
+                let white = if scalar.is_float() { 1 } else { scalar.range().1 as i32 };
+                this.define(&format!("{name}_IS_FLOAT"), scalar.is_float())
+                    .define(&format!("{name}_WHITE"), white)
+            },
+        )
+    }
+
+    /// Defines `DOUBLE_SUPPORT` if every device has `double`, as OpenCV's callers do.
+    pub fn double_support(self) -> Self {
+        match self.ctx.devices().iter().all(|device| device.fp64) {
+            true => self.define("DOUBLE_SUPPORT", 1),
+            false => self,
+        }
+    }
+
+    /// Adds options as `cv::ocl` takes them: `-D NAME=VALUE -I FOLDER -cl-mad-enable`. Quote a
+    /// value that has spaces as in a shell, or give it to [`define`](Self::define).
+    pub fn options(mut self, options: &str) -> Self {
+        let Some(words) = shlex::split(options) else {
+            return self.refuse(options, "a quote is not closed");
+        };
+        let mut words = words.into_iter();
+        while let Some(word) = words.next() {
+            let (flag, attached) = word.split_at_checked(2).unwrap_or((&word, ""));
+            let mut operand =
+                || Some(attached.to_string()).filter(|s| !s.is_empty()).or_else(|| words.next());
+            self = match flag {
+                "-D" | "-I" => match operand() {
+                    None => self.refuse(flag, "it needs a value"),
+                    Some(folder) if flag == "-I" => self.include_folder(folder),
+                    Some(definition) => {
+                        let (name, value) =
+                            definition.split_once('=').unwrap_or((&definition, "1"));
+                        self.define(name, value)
+                    }
+                },
+                _ if is_plain_flag(&word) => {
+                    self.flags.push(word);
+                    self
+                }
+                _ => self.refuse(&word, "it is not a compiler flag; quote a value that has spaces"),
+            };
+        }
+        self
+    }
+
+    /// Builds for every device of the context, or takes the result from the cache.
+    #[track_caller]
+    pub fn build(self) -> Result<Program> {
+        let caller = Location::caller();
+        self.with_opencv_options().and_then(Self::compile).map_err(|error| error.at(caller))
+    }
+
+    /// Adds what OpenCV adds to every build.
+    fn with_opencv_options(mut self) -> Result<Self> {
+        let device = self.ctx.opencv_device()?;
+        if device.is_amd()? {
+            self = self.define("AMD_DEVICE", 1);
+        } else if device.is_intel()? {
+            self = self.define("INTEL_DEVICE", 1);
+        }
+        Ok(self.options(&std::env::var("OPENCV_OPENCL_BUILD_EXTRA_OPTIONS").unwrap_or_default()))
+    }
+
+    /// Builds with nothing added, so that no setting can change our own kernels' results.
+    pub(crate) fn compile(mut self) -> Result<Program> {
+        if let Some(error) = self.first_error {
+            return Err(error);
+        }
+        self.sources.insert(0, Source::named("<defines>", self.macros));
+        let unit = source::assemble(&self.sources, &self.folders)?;
+        let compiled = compile::cached(self.ctx, &unit, &self.flags.join(" "))?;
+        Ok(Program { ctx: self.ctx.clone(), compiled })
+    }
+
+    fn refuse(self, option: &str, reason: &'static str) -> Self {
+        self.fail(Error::BuildOption { option: option.into(), reason })
+    }
+
+    fn fail(mut self, error: Error) -> Self {
+        self.first_error.get_or_insert(error);
+        self
+    }
+}
+
+/// A macro must stay on its own line, whatever text it is given.
+fn check_macro(name: &str, value: &str) -> Result<(), &'static str> {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let (stem, parameters) = name.split_at(name.find('(').unwrap_or(name.len()));
+    let listed = parameters.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let is_name = stem.starts_with(|c: char| !c.is_ascii_digit())
+        && stem.chars().all(is_word)
+        && (parameters.is_empty()
+            || listed.is_some_and(|list| list.chars().all(|c| is_word(c) || ", .".contains(c))));
+    if !is_name {
+        return Err("the name is not an identifier");
+    }
+    if value.contains(['\n', '\r', '\0']) {
+        return Err("the value has a line break or a NUL character");
+    }
+    let mut comments = Comments::default();
+    comments.strip(value);
+    if comments.in_block || ["\\", "??/"].iter().any(|end| value.trim_end().ends_with(end)) {
+        return Err("the value would run on into the next line");
+    }
+    Ok(())
+}
+
+/// Flags that name a file are left out: the cache could not see its contents.
+fn is_plain_flag(word: &str) -> bool {
+    word.starts_with('-')
+        && !word.starts_with("-i")
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=.,+".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn macros_cannot_leave_their_line() {
+        for (name, value) in [("A", "1 + 2"), ("DIG(a)", "a,"), ("_x", ""), ("S", "\"/*\"")] {
+            assert_eq!(check_macro(name, value), Ok(()), "{name}");
+        }
+        for name in ["", "1A", "A B", "A(", "A(x) y", "A\n", "-w", "(x)"] {
+            assert!(check_macro(name, "1").is_err(), "{name}");
+        }
+        for value in ["1\n#define B", "1\r2", "1 \\", "1 \\ ", "1 /* 2", "a\0", "1 ??/"] {
+            assert!(check_macro("A", value).is_err(), "{value}");
+        }
+    }
+}

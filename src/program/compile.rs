@@ -1,0 +1,141 @@
+//! Turns an assembled unit into a program, through the caches.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, ClError};
+use opencl3::program::Program;
+use serde::{Deserialize, Serialize};
+
+use super::memo::Memo;
+use super::signature::Signature;
+use super::{disk, source, typedefs};
+use crate::context::Context;
+use crate::error::{During, Error, Result};
+
+/// Where a program came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// This process compiled it.
+    Compiler,
+    /// It was in the cache folder.
+    DiskCache,
+}
+
+pub(crate) struct Compiled {
+    pub program: Program,
+    pub facts: Facts,
+    pub origin: Origin,
+}
+
+/// What only a build from source can tell, and the cache therefore keeps beside the binary.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub signatures: Vec<Signature>,
+    pub log: String,
+    /// Whether the source can tell how work-items are grouped or how many there are.
+    pub sees_groups: bool,
+}
+
+#[derive(Default)]
+struct Programs {
+    by_key: Memo<blake3::Hash, Compiled>,
+    built: AtomicUsize,
+}
+
+impl Context {
+    /// How many programs have been compiled or loaded from disk for this context. A count that
+    /// keeps rising means that something which varies has gone into a macro.
+    pub fn programs_built(&self) -> usize {
+        self.state::<Programs>().built.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) fn cached(ctx: &Context, unit: &str, flags: &str) -> Result<Arc<Compiled>> {
+    let key = key(ctx, unit, flags);
+    let programs = ctx.state::<Programs>();
+    programs.by_key.get(&key, || {
+        let compiled =
+            load(ctx, &key, flags).map_or_else(|| compile(ctx, &key, unit, flags), Ok)?;
+        programs.built.fetch_add(1, Ordering::Relaxed);
+        Ok(compiled)
+    })
+}
+
+fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
+    let devices = ctx.devices().iter();
+    let devices = devices.flat_map(|d| [&*d.name, &d.vendor, &d.version, &d.driver_version]);
+    let mut hasher = blake3::Hasher::new();
+    for part in [env!("CARGO_PKG_VERSION"), unit, flags].into_iter().chain(devices) {
+        hasher.update(part.as_bytes()).update(&[0]);
+    }
+    hasher.finalize()
+}
+
+fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result<Compiled> {
+    let (program, log) = from_source(ctx, unit, flags)?;
+    let mut signatures = Signature::query_all(&program)?;
+    typedefs::resolve(ctx, unit, flags, &mut signatures);
+    let facts = Facts { signatures, log, sees_groups: sees_groups(unit) };
+    // `opencl3` can load a binary for one device only.
+    if ctx.devices().len() == 1 {
+        disk::store(key, || {
+            let binary = program.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())?;
+            postcard::to_stdvec(&(&facts, binary)).ok()
+        });
+    }
+    Ok(Compiled { program, facts, origin: Origin::Compiler })
+}
+
+/// Any failure here just means a build from source.
+fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
+    let entry = disk::load(key)?;
+    let (facts, binary): (Facts, &[u8]) = postcard::from_bytes(&entry).ok()?;
+    let (context, devices) = (ctx.to_opencl3().ok()?, ctx.device_ids());
+    // SAFETY: the checksum shows that this driver made this binary, and that it is whole.
+    let mut program = unsafe { Program::create_from_binary(&context, &devices, &[binary]) }.ok()?;
+    program.build(&devices, flags).ok()?;
+    Some(Compiled { program, facts, origin: Origin::DiskCache })
+}
+
+/// The program and the compiler's log.
+pub(super) fn from_source(ctx: &Context, unit: &str, flags: &str) -> Result<(Program, String)> {
+    let program = Program::create_from_source(&ctx.to_opencl3()?, unit);
+    let mut program = program.during("clCreateProgramWithSource")?;
+    let outcome = program.build(&ctx.device_ids(), &format!("-cl-kernel-arg-info {flags}"));
+
+    let logs = ctx.devices().iter().filter_map(|device| program.get_build_log(device.id()).ok());
+    let mut logs: Vec<String> = logs.map(|log| source::relocate(log.trim(), unit)).collect();
+    logs.dedup();
+    let log = logs.join("\n");
+    match outcome {
+        Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build { log }),
+        Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
+            Err(Error::BuildOption { option: flags.into(), reason: "the driver does not know it" })
+        }
+        outcome => outcome.during("clBuildProgram").map(|()| (program, log)),
+    }
+}
+
+/// False only if every `get_` in the unit is harmless, and nothing works across a group.
+fn sees_groups(unit: &str) -> bool {
+    let mut queries = unit.match_indices("get_").map(|(at, _)| (&unit[..at], &unit[at..]));
+    let is_harmless = |(before, name): (&str, &str)| {
+        before.ends_with(|c: char| c.is_alphanumeric() || c == '_')
+            || ["get_global_id", "get_image_"].iter().any(|known| name.starts_with(known))
+    };
+    !queries.all(is_harmless) || ["barrier", "_group", "asm"].iter().any(|word| unit.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sees_groups;
+
+    #[test]
+    fn only_plain_global_ids_are_blind_to_groups() {
+        assert!(!sees_groups("int x = get_global_id(0), target_x = 1;"));
+        for call in ["get_global_size(0)", "get_local_id(0)", "barrier(0)", "get_##a(0)"] {
+            assert!(sees_groups(call), "{call}");
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! Source text, and its assembly into one unit with its includes.
+//!
+//! Includes are resolved here and not by the driver, so that any path works and every cache, the
+//! driver's too, sees the included text.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// Far above any real program, and a quick end to includes that multiply.
+const MAX_BYTES: usize = 32 << 20;
+const MAX_INCLUDE_DEPTH: usize = 64;
+
+/// OpenCL C text, with the name that the compiler's messages give it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source<'a> {
+    name: Cow<'a, str>,
+    text: Cow<'a, str>,
+    path: Option<PathBuf>,
+}
+
+impl<'a> Source<'a> {
+    /// Text under a name of the caller's choice. A bare string converts too, as `<source>`.
+    pub fn named(name: impl Into<Cow<'a, str>>, text: impl Into<Cow<'a, str>>) -> Self {
+        Self { name: name.into(), text: text.into(), path: None }
+    }
+
+    /// Reads a file, in UTF-8 or (with a byte order mark) UTF-16. Its includes are looked for
+    /// beside it first.
+    pub fn read(path: impl AsRef<Path>) -> Result<Source<'static>> {
+        use std::io::Read;
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::Read { path: path.into(), cause })?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+        let source = Source::named(path.display().to_string(), text);
+        if bytes.len() > MAX_BYTES {
+            return Err(source.refuse(1, TOO_LONG));
+        }
+        Ok(Source { path: Some(path.into()), ..source })
+    }
+
+    /// The text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn refuse(&self, line: usize, reason: &'static str) -> Error {
+        Error::Source { name: self.name.to_string(), line, reason }
+    }
+}
+
+const TOO_LONG: &str = "the source, with its includes, is past the limit of 32 MiB";
+
+impl<'a> From<&'a str> for Source<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::named("<source>", text)
+    }
+}
+
+impl<'a> From<&'a String> for Source<'a> {
+    fn from(text: &'a String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<String> for Source<'_> {
+    fn from(text: String) -> Self {
+        Self::named("<source>", text)
+    }
+}
+
+impl<'a> From<&'a Source<'_>> for Source<'a> {
+    fn from(source: &'a Source<'_>) -> Self {
+        Self { path: source.path.clone(), ..Self::named(&*source.name, source.text()) }
+    }
+}
+
+/// Joins sources, putting each include in place of its directive.
+pub(super) fn assemble(sources: &[Source<'_>], folders: &[PathBuf]) -> Result<String> {
+    let mut unit = Unit { text: String::new(), folders, open: Vec::new() };
+    sources.iter().try_for_each(|source| unit.append(source))?;
+    Ok(unit.text)
+}
+
+struct Unit<'a> {
+    text: String,
+    folders: &'a [PathBuf],
+    /// The files being included, outermost first.
+    open: Vec<PathBuf>,
+}
+
+impl Unit<'_> {
+    fn append(&mut self, source: &Source<'_>) -> Result<()> {
+        let identity = source.path.as_ref().and_then(|path| path.canonicalize().ok());
+        // A cycle ends at its include guard, as it does here.
+        if identity.as_ref().is_some_and(|path| self.open.contains(path)) {
+            return Ok(());
+        }
+        let text = source.text.trim_start_matches('\u{feff}');
+        let guard = format!("CVCL_ONCE_{}", &blake3::hash(text.as_bytes()).to_hex()[..16]);
+        self.open.push(identity.unwrap_or_default());
+        self.mark_line(1, source);
+
+        let (mut comments, mut has_included, mut is_guarded) = (Comments::default(), false, false);
+        for (line, number) in text.lines().zip(1..) {
+            if line.contains('\0') {
+                return Err(source.refuse(number, "it contains a NUL character; remove it"));
+            }
+            if self.text.len() + line.len() > MAX_BYTES {
+                return Err(source.refuse(number, TOO_LONG));
+            }
+            let began_in_comment = comments.in_block;
+            let code = comments.strip(line);
+            let (word, rest) = directive(&code);
+            let is_once = word == "pragma" && rest == "once" && !is_guarded;
+            if word != "include" && !is_once {
+                self.line(line);
+                // A `#line` inside a branch that was skipped has had no effect.
+                let ends_branch = matches!(word, "else" | "elif" | "endif");
+                if has_included && ends_branch && !comments.in_block && !line.ends_with('\\') {
+                    self.mark_line(number + 1, source);
+                }
+                continue;
+            }
+            if began_in_comment {
+                self.line("*/");
+            }
+            if is_once {
+                self.line(&format!("#ifndef {guard}\n#define {guard}"));
+                is_guarded = true;
+            } else {
+                self.include(rest, source, number)?;
+                has_included = true;
+            }
+            if comments.in_block {
+                self.mark_line(number, source);
+                self.line("/*");
+            } else {
+                self.mark_line(number + 1, source);
+            }
+        }
+        // The blank line ends a last line that ends in a backslash.
+        self.line(if is_guarded { "\n#endif" } else { "" });
+        self.open.pop();
+        Ok(())
+    }
+
+    /// A failure becomes an `#error`, since the directive may be in a branch that is skipped.
+    fn include(&mut self, operand: &str, from: &Source<'_>, number: usize) -> Result<()> {
+        if self.open.len() > MAX_INCLUDE_DEPTH {
+            return Err(from.refuse(number, "includes are nested more than 64 deep"));
+        }
+        let between = |open, close| operand.strip_prefix(open)?.split_once(close).map(|s| s.0);
+        let name = between('"', '"').or_else(|| between('<', '>'));
+        let beside = from.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folders = [beside].into_iter().chain(self.folders.iter().map(PathBuf::as_path));
+        let mut candidates = folders.filter_map(|folder| name.map(|name| folder.join(name)));
+        if let Some(path) = candidates.find(|path| path.is_file()) {
+            return self.append(&Source::read(path)?);
+        }
+        self.mark_line(number, from);
+        self.line(&match name {
+            Some(name) => {
+                format!("#error {} is not beside this file or in an include folder", quote(name))
+            }
+            None => "#error an include must name its file directly, not through a macro".into(),
+        });
+        Ok(())
+    }
+
+    fn mark_line(&mut self, number: usize, source: &Source<'_>) {
+        let _ = writeln!(self.text, "#line {number} {}", quote(&source.name));
+    }
+
+    fn line(&mut self, line: &str) {
+        self.text.push_str(line);
+        self.text.push('\n');
+    }
+}
+
+/// A C string literal that cannot end early or span lines.
+fn quote(name: &str) -> String {
+    let name = name.replace('\\', "/").replace('"', "'").replace("??", "?");
+    format!("\"{}\"", name.replace(char::is_control, " "))
+}
+
+/// A preprocessor line's keyword and operand; both are empty for any other line.
+fn directive(code: &str) -> (&str, &str) {
+    let body = code.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+    let (word, rest) = body.split_at(body.find(|c: char| !c.is_alphabetic()).unwrap_or(body.len()));
+    (word, rest.trim())
+}
+
+/// Follows comments from line to line.
+#[derive(Default)]
+pub(super) struct Comments {
+    pub in_block: bool,
+}
+
+impl Comments {
+    /// The line without its comments.
+    pub fn strip<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        if !self.in_block && !line.contains('/') {
+            return line.into();
+        }
+        let (mut code, mut quote) = (String::new(), None);
+        let mut characters = line.chars().peekable();
+        while let Some(character) = characters.next() {
+            let pair = (character, characters.peek().copied().unwrap_or_default());
+            match (self.in_block, quote, pair) {
+                (true, _, ('*', '/')) | (false, None, ('/', '*')) => {
+                    characters.next();
+                    self.in_block = !self.in_block;
+                    code.push(' ');
+                }
+                (true, ..) => {}
+                (_, None, ('/', '/')) => break,
+                (_, Some(_), ('\\', _)) => {
+                    code.extend([character].into_iter().chain(characters.next()))
+                }
+                _ => {
+                    quote = match quote {
+                        None if matches!(character, '"' | '\'') => Some(character),
+                        open => open.filter(|&open| open != character),
+                    };
+                    code.push(character);
+                }
+            }
+        }
+        code.into()
+    }
+}
+
+/// Some compilers ignore `#line` and report `<kernel>:N` for line N of the unit. This restores
+/// the caller's names and numbers.
+pub(super) fn relocate(log: &str, unit: &str) -> String {
+    const UNIT: &str = "<kernel>:";
+    let marks: Vec<(usize, usize, &str)> = (unit.lines().zip(1..))
+        .filter_map(|(line, at)| {
+            let (number, name) = line.strip_prefix("#line ")?.split_once(' ')?;
+            Some((at, number.parse().ok()?, name.trim_matches('"')))
+        })
+        .collect();
+    let restore = |piece: &str| {
+        let (digits, rest) = piece.split_at(piece.find(|c: char| !c.is_ascii_digit())?);
+        let line: usize = digits.parse().ok()?;
+        let (at, number, name) = marks[..marks.partition_point(|mark| mark.0 < line)].last()?;
+        Some(format!("{name}:{}{rest}", number.saturating_add(line - at - 1)))
+    };
+    let mut pieces = log.split(UNIT);
+    let first = pieces.next().unwrap_or_default().to_string();
+    pieces.fold(first, |log, piece| log + &restore(piece).unwrap_or_else(|| [UNIT, piece].concat()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_and_strings_are_told_apart() {
+        let mut comments = Comments::default();
+        assert_eq!(comments.strip(r#"a("/*\"", '"'); // b"#), r#"a("/*\"", '"'); "#);
+        assert_eq!(comments.strip("x /* y */ z /* w").trim(), "x    z");
+        assert_eq!(comments.strip("#include <hidden>"), "");
+        assert_eq!(comments.strip("*/ #endif").trim(), "#endif");
+    }
+
+    #[test]
+    fn unit_lines_map_back_to_the_sources() {
+        let sources = [Source::named("a.cl", "one\ntwo"), Source::named("b c.cl", "x\r\ny\r\nz")];
+        let unit = assemble(&sources, &[]).unwrap();
+        let line_of = |text| unit.lines().position(|line| line == text).unwrap() + 1;
+        let log =
+            format!("<kernel>:{}:3: e\n<kernel>:{}:1: w <kernel>:", line_of("two"), line_of("z"));
+        assert_eq!(relocate(&log, &unit), "a.cl:2:3: e\nb c.cl:3:1: w <kernel>:");
+    }
+
+    #[test]
+    fn a_name_cannot_escape_its_directive() {
+        let unit = assemble(&[Source::named("a\"\n#error \\", "")], &[]).unwrap();
+        assert_eq!(unit.trim(), "#line 1 \"a' #error /\"");
+    }
+}

@@ -1,0 +1,137 @@
+//! The one-call entry point.
+
+mod form;
+mod scan;
+
+use std::panic::Location;
+
+pub use scan::Scan;
+use scan::{Plan, Target};
+
+use crate::context::{AsContext, Context};
+use crate::error::Result;
+use crate::kernel::Entry;
+use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
+use crate::pixel::PixelType;
+use crate::program::Memo;
+
+/// Runs the kernel `name` of `source` over `image` and returns the result, of the same kind, size
+/// and type. The program is compiled once. A `UMat` is read in place and the work is only queued.
+///
+/// There is one work-item for each pixel, with x as dimension 0. Pixels that the kernel leaves
+/// unwritten are zero. The kernel has one of these signatures, and its integers' names say what
+/// they are; anything else is an error.
+///
+/// ```text
+/// (src, src_step, src_offset, dst, dst_step, dst_offset, rows, cols)
+/// (src, src_step, src_offset, rows, cols, dst, dst_step, dst_offset)
+/// (src, src_step, src_offset, src_rows, src_cols, dst, dst_step, dst_offset, dst_rows, dst_cols)
+/// (img, step, offset, rows, cols)                    in place, on a copy
+/// (src, dst, width, height), (src, dst, rows, cols)  rows packed, without gaps
+/// ```
+///
+/// A source that mentions `CVCL_` gets macros for the pixel type, so that it serves every type:
+///
+/// ```
+/// use opencv::core::{Mat, Vec3b};
+/// use opencv::prelude::*;
+///
+/// const SOURCE: &str = "
+///     __kernel void invert(__global const uchar* src, int src_step, int src_offset,
+///                          __global uchar* dst, int dst_step, int dst_offset, int rows, int cols) {
+///         int x = get_global_id(0), y = get_global_id(1);
+///         if (x >= cols || y >= rows) return;
+///         CVCL_T pixel = CVCL_LOAD(src, src_step, src_offset, x, y);
+///         CVCL_STORE((CVCL_T)CVCL_WHITE - pixel, dst, dst_step, dst_offset, x, y);
+///     }";
+///
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let image = Mat::from_slice_2d(&[[Vec3b::from([0, 100, 255])]])?;
+/// // SAFETY: `invert` guards x and y and stays inside both images.
+/// let inverted = unsafe { cvcl::scan_kernel(&image, SOURCE, "invert", &ctx)? };
+/// assert_eq!(inverted.at_2d::<Vec3b>(0, 0)?.0, [255, 155, 0]);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+///
+/// For macros, further arguments or a guarded run, use [`Kernel::scan`](crate::Kernel::scan).
+///
+/// # Safety
+/// For an image of this type, the kernel stays inside both images and does not write the source.
+#[track_caller]
+pub unsafe fn scan_kernel<I: Input>(
+    image: &I,
+    source: &str,
+    name: &str,
+    ctx: &impl AsContext,
+) -> Result<I::Owned> {
+    let mut result = I::empty_owned();
+    // SAFETY: passed on to the caller.
+    unsafe { scan_kernel_into(image, &mut result, source, name, ctx) }?;
+    Ok(result)
+}
+
+/// [`scan_kernel`] into the caller's `destination`, which saves an allocation and a fill.
+///
+/// The destination may have any size and type, and may be a region. There is one work-item for
+/// each of its pixels, and those that the kernel does not write keep their values. An empty
+/// destination is first made like the source, with zeros.
+///
+/// # Safety
+/// For images of these sizes and types, the kernel stays inside both and does not write the source.
+#[track_caller]
+pub unsafe fn scan_kernel_into(
+    image: &impl Input,
+    destination: &mut impl Output,
+    source: &str,
+    name: &str,
+    ctx: &impl AsContext,
+) -> Result<()> {
+    let (caller, ctx) = (Location::caller(), ctx.as_context()?);
+    let types = pixel_types(image.image(), destination.image())?;
+    let prepared = prepare(&ctx, source, name, types).map_err(|error| error.at(caller))?;
+    let (entry, plan) = &*prepared;
+    let target = Target { ctx: &ctx, entry, pixel_types: &[], values: &[] };
+    // SAFETY: passed on to the caller.
+    target.with_call(plan, image.image(), destination.image_mut(), |call, job, views| unsafe {
+        call.run(job, views)
+    })
+}
+
+fn pixel_types(source: Image<'_>, destination: Image<'_>) -> Result<[PixelType; 2]> {
+    let from = source.flat_shape(SOURCE)?.pixel;
+    Ok([
+        from,
+        if destination.is_empty() { from } else { destination.flat_shape(DESTINATION)?.pixel },
+    ])
+}
+
+/// One source's kernels, by name and, if it uses the pixel macros, by type.
+struct Kernels {
+    uses_macros: bool,
+    by_types: Memo<Option<[PixelType; 2]>, ByName>,
+}
+
+type ByName = Memo<String, (Entry, Plan)>;
+
+fn prepare(
+    ctx: &Context,
+    source: &str,
+    name: &str,
+    types: [PixelType; 2],
+) -> Result<std::sync::Arc<(Entry, Plan)>> {
+    let kernels = ctx.state::<Memo<String, Kernels>>().get(source, || {
+        // The macros may be used in an included file.
+        let uses_macros = source.contains("CVCL_") || source.contains("include");
+        Ok(Kernels { uses_macros, by_types: Memo::default() })
+    })?;
+    let types = kernels.uses_macros.then_some(types);
+    kernels.by_types.get(&types, || Ok(Memo::default()))?.get(name, || {
+        let mut program = ctx.program(source);
+        if let Some([from, to]) = types {
+            program = program.pixel_macros(from.typ(), to.typ());
+        }
+        let entry = Entry::new(&program.build()?, name)?;
+        let plan = Plan::new(entry.signature(), &[])?;
+        Ok((entry, plan))
+    })
+}

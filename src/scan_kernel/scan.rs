@@ -1,0 +1,279 @@
+//! Binds a source and a destination to a kernel by its signature.
+
+use std::str::FromStr;
+
+use smallvec::SmallVec;
+
+use super::form::{self, Part};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::kernel::{
+    Access, Argument, Call, Coverage, Entry, Form, Given, ImageUse, Kernel, KernelData,
+};
+use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Output, SOURCE, Shape, View};
+use crate::pixel::{PixelType, ScalarType, VectorType};
+use crate::program::{DataType, ParameterKind, Signature};
+
+/// A kernel bound as [`scan_kernel`](crate::scan_kernel) binds it, with values for any further
+/// parameters.
+///
+/// ```
+/// use opencv::core::Mat;
+/// use opencv::prelude::*;
+///
+/// const SOURCE: &str = "
+///     __kernel void add(__global const uchar* src, __global uchar* dst, int w, int h, uchar n) {
+///         int i = get_global_id(1) * w + get_global_id(0);
+///         dst[i] = add_sat(src[i], n);
+///     }";
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let add = ctx.program(SOURCE).build()?.kernel("add")?;
+/// let (image, mut sum) = (Mat::from_slice_2d(&[[1u8, 250]])?, Mat::default());
+/// // SAFETY: there is one work-item for each byte of both images.
+/// unsafe { add.scan().arg("n", 10u8).run(&image, &mut sum)? };
+/// assert_eq!(sum.data_bytes()?, [11, 255]);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+#[must_use = "nothing is queued until `run`"]
+#[derive(Debug, Clone)]
+pub struct Scan<'a> {
+    kernel: &'a Kernel,
+    names: Vec<&'a str>,
+    values: Vec<Argument<'a>>,
+}
+
+impl Kernel {
+    /// Starts a launch whose images are bound by the kernel's signature.
+    pub fn scan(&self) -> Scan<'_> {
+        Scan { kernel: self, names: Vec::new(), values: Vec::new() }
+    }
+}
+
+impl<'a> Scan<'a> {
+    /// A value for the parameter of this name.
+    pub fn arg(self, name: &'a str, value: impl KernelData) -> Self {
+        self.named(name, Argument::value(value))
+    }
+
+    /// A value as text, read as the parameter's own type: `3`, `0.5`, or `1,2,3` for a vector.
+    pub fn parse_arg(self, name: &'a str, text: &str) -> Result<Self> {
+        let signature = self.kernel.signature();
+        let index = parameter_index(signature, name)?;
+        let parameter = &signature.parameters[index];
+        let parsed = match parameter.kind {
+            ParameterKind::Value(data @ DataType::Numeric(ty)) => parse(ty, text).map(|bytes| {
+                Argument::from_bytes(Given { data, size: bytes.len(), name: "text" }, &bytes)
+            }),
+            _ => None,
+        };
+        let value = parsed.ok_or_else(|| Error::Argument {
+            parameter: signature.place(index).to_string(),
+            declared: parameter.declared(),
+            given: format!("{text:?}, which is not a value of that type"),
+        })?;
+        Ok(self.named(name, value))
+    }
+
+    fn named(mut self, name: &'a str, value: Argument<'a>) -> Self {
+        self.names.push(name);
+        self.values.push(value);
+        self
+    }
+
+    /// Queues the kernel, treating `destination` as [`scan_kernel_into`](crate::scan_kernel_into)
+    /// does.
+    ///
+    /// # Safety
+    /// The kernel stays inside both images and does not write the source.
+    #[track_caller]
+    pub unsafe fn run(&self, source: &impl Input, destination: &mut impl Output) -> Result<()> {
+        let plan = Plan::new(self.kernel.signature(), &self.names)?;
+        // SAFETY: passed on to the caller.
+        self.target().with_call(
+            &plan,
+            source.image(),
+            destination.image_mut(),
+            |call, job, views| unsafe { call.run(job, views) },
+        )
+    }
+
+    /// Like [`run`](Self::run), as a [guarded run](crate::Launch::run_guarded).
+    ///
+    /// # Safety
+    /// The kernel strays no further than the guard bands.
+    #[track_caller]
+    pub unsafe fn run_guarded(
+        &self,
+        source: &impl Input,
+        destination: &mut impl Output,
+    ) -> Result<Coverage> {
+        let plan = Plan::new(self.kernel.signature(), &self.names)?;
+        self.target().with_call(
+            &plan,
+            source.image(),
+            destination.image_mut(),
+            |call, job, views| {
+                // SAFETY: passed on to the caller. Every form has exactly one output.
+                Ok(unsafe { call.run_guarded(job, views) }?.remove(0))
+            },
+        )
+    }
+
+    fn target(&self) -> Target<'_> {
+        let Kernel { ctx, entry, pixel_types } = self.kernel;
+        Target { ctx, entry, pixel_types, values: &self.values }
+    }
+}
+
+fn parameter_index(signature: &Signature, name: &str) -> Result<usize> {
+    signature.parameters.iter().position(|p| p.name == name).ok_or_else(|| Error::Launch {
+        kernel: signature.name.clone(),
+        reason: format!("it has no parameter `{name}`: `{signature}`"),
+    })
+}
+
+fn parse(ty: VectorType, text: &str) -> Option<Vec<u8>> {
+    fn lanes<T: FromStr + KernelData>(text: &str, is_finite: fn(&T) -> bool) -> Option<Vec<u8>> {
+        let parse = |lane: &str| {
+            // "1e99" would otherwise become infinity.
+            let is_meant =
+                |value: &T| is_finite(value) || !lane.contains(|c: char| c.is_ascii_digit());
+            lane.trim().parse().ok().filter(is_meant)
+        };
+        Some(bytemuck::cast_slice(&text.split(',').map(parse).collect::<Option<Vec<T>>>()?).into())
+    }
+    let bytes = match ty.scalar {
+        ScalarType::UChar => lanes::<u8>(text, |_| true),
+        ScalarType::Char => lanes::<i8>(text, |_| true),
+        ScalarType::UShort => lanes::<u16>(text, |_| true),
+        ScalarType::Short => lanes::<i16>(text, |_| true),
+        ScalarType::UInt => lanes::<u32>(text, |_| true),
+        ScalarType::Int => lanes::<i32>(text, |_| true),
+        ScalarType::ULong => lanes::<u64>(text, |_| true),
+        ScalarType::Long => lanes::<i64>(text, |_| true),
+        ScalarType::Float => lanes::<f32>(text, |value| value.is_finite()),
+        ScalarType::Double => lanes::<f64>(text, |value| value.is_finite()),
+        ScalarType::Half => None,
+    };
+    bytes.filter(|bytes| bytes.len() == usize::from(ty.lanes) * ty.scalar.size())
+}
+
+/// A recognised signature.
+pub(super) struct Plan(Vec<Part>);
+
+impl Plan {
+    pub fn new(signature: &Signature, named: &[&str]) -> Result<Self> {
+        for (number, name) in named.iter().enumerate() {
+            parameter_index(signature, name)?;
+            if named[..number].contains(name) {
+                let reason = format!("`{name}` is given two values");
+                return Err(Error::Launch { kernel: signature.name.clone(), reason });
+            }
+        }
+        let parts = form::recognise(signature, named);
+        parts
+            .map(Self)
+            .map_err(|reason| Error::Signature { signature: signature.to_string(), reason })
+    }
+
+    /// What the launch's own checks cannot know: that here `cols` always counts pixels.
+    fn check(&self, source: Shape, destination: Shape) -> Result<(), String> {
+        for part in &self.0 {
+            let Part::Image { access, form, target } = *part else { continue };
+            if access == Access::ReadWrite && source != destination {
+                return Err(format!(
+                    "it works in place, so the destination must be {source} like the source, not {destination}"
+                ));
+            }
+            if form == Form::Packed && !source.same_size(destination) {
+                return Err(format!(
+                    "it takes one size for both images, but they are {source} and {destination}"
+                ));
+            }
+            let pixel = if access == Access::Read { source.pixel } else { destination.pixel };
+            let fits = match target {
+                // Without a step in bytes, a byte pointer is indexed by pixel.
+                DataType::Numeric(ty) if ty.lanes == 1 => {
+                    form != Form::Packed || ty.scalar == pixel.scalar
+                }
+                DataType::Numeric(ty) => ty.lanes == 3 || ty.size() == pixel.size(),
+                DataType::Struct(size) => size == pixel.size(),
+                DataType::Void | DataType::Unknown => true,
+            };
+            if !fits {
+                let target = if let DataType::Numeric(ty) = target {
+                    ty.to_string()
+                } else {
+                    "a struct".into()
+                };
+                return Err(format!("its pointer to {target} does not fit {pixel} pixels"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A kernel with the values for its named parameters.
+pub(super) struct Target<'a> {
+    pub ctx: &'a Context,
+    pub entry: &'a Entry,
+    pub pixel_types: &'a [(usize, PixelType)],
+    pub values: &'a [Argument<'a>],
+}
+
+impl<'a> Target<'a> {
+    /// Readies both images and passes the bound call to `launch`.
+    #[track_caller]
+    pub fn with_call<T>(
+        &self,
+        plan: &Plan,
+        source: Image<'a>,
+        destination: ImageMut<'a>,
+        launch: impl FnOnce(&Call<'_>, &mut Job<'_>, &[View]) -> Result<T>,
+    ) -> Result<T> {
+        let from = source.flat_shape(SOURCE)?;
+        let is_new = destination.image().is_empty();
+        let to = if is_new { from } else { destination.image().flat_shape(DESTINATION)? };
+        plan.check(from, to).map_err(|reason| self.entry.refuse(reason))?;
+
+        self.ctx.job(|job| {
+            let source = job.read(source, SOURCE)?;
+            let destination = match is_new {
+                true => job.create(destination, to, DESTINATION)?,
+                false => job.update(destination, DESTINATION)?,
+            };
+            let mut call = Call::new(self.entry, self.pixel_types);
+            // Only a kernel that demands a work-group size is run past its edges.
+            call.round_up = self.entry.limits(job).required_group.is_some();
+            let mut views = SmallVec::<[View; 2]>::new();
+            for part in &plan.0 {
+                call.arguments.push(match *part {
+                    Part::Image { access, form, .. } => {
+                        views.push(match access {
+                            Access::Read => job.apart_from(source, &destination)?,
+                            Access::Write if is_new => {
+                                job.fill(destination.mem, to.bytes(), 0).map(|()| destination)?
+                            }
+                            Access::Write => destination,
+                            Access::ReadWrite => {
+                                let source = job.apart_from(source, &destination)?;
+                                job.copy(&source, &destination).map(|()| destination)?
+                            }
+                        });
+                        Argument::Image(ImageUse::new(access, form))
+                    }
+                    Part::Size { is_rows, is_unsigned } => {
+                        let size = if is_rows { to.rows } else { to.cols };
+                        if is_unsigned {
+                            Argument::value(size as u32)
+                        } else {
+                            Argument::value(size as i32)
+                        }
+                    }
+                    Part::Named(number) => self.values[number].clone(),
+                });
+            }
+            launch(&call, job, &views)
+        })
+    }
+}
