@@ -1,0 +1,92 @@
+//! Times `cvcl` beside its peers. `docs/performance.md` gives the method.
+
+mod launches;
+mod measure;
+mod operations;
+mod overheads;
+mod report;
+mod workload;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use clap::Parser;
+use cvcl::Context;
+use opencv::core::Size;
+
+use report::Report;
+use workload::{Content, Workload};
+
+#[derive(Parser)]
+struct Options {
+    /// Run only the rows whose names contain one of these.
+    filters: Vec<String>,
+    /// Image sizes [default: 3840x2160 on a GPU, 1920x1080 on a CPU].
+    #[arg(long, value_parser = parse_size, value_delimiter = ',')]
+    size: Vec<Size>,
+    /// Use regions at odd offsets in larger images.
+    #[arg(long)]
+    region: bool,
+    /// What the images show.
+    #[arg(long, default_value = "photograph")]
+    content: Content,
+    /// A device selector [default: OpenCV's choice].
+    #[arg(long)]
+    device: Option<String>,
+    /// Leave out OpenCV's timings, which take most of the run.
+    #[arg(long)]
+    no_opencv: bool,
+    /// The program built from benches/nvidia.cu, to time NPP and CUB in this run.
+    #[arg(long)]
+    nvidia: Option<PathBuf>,
+    /// Where to write the results as JSON.
+    #[arg(long, default_value = "target/speed.json")]
+    json: PathBuf,
+    /// Time one build of a kernel with this constant in it, and exit.
+    #[arg(long, hide = true)]
+    build_once: Option<u32>,
+    /// Passed by `cargo bench`.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn parse_size(text: &str) -> Result<Size> {
+    let (width, height) = text.split_once('x').context("expected WIDTHxHEIGHT")?;
+    Ok(Size::new(width.parse()?, height.parse()?))
+}
+
+fn main() -> Result<()> {
+    let mut options = Options::parse();
+    let ctx = options.device.as_deref().map_or_else(Context::from_opencv, Context::open)?;
+    if let Some(constant) = options.build_once {
+        return overheads::build_once(&ctx, constant);
+    }
+    if options.size.is_empty() {
+        let is_cpu = ctx.device().kind == cvcl::DeviceKind::Cpu;
+        options.size.push(if is_cpu { Size::new(1920, 1080) } else { Size::new(3840, 2160) });
+    }
+    let wanted = |name: &str| {
+        options.filters.is_empty() || options.filters.iter().any(|filter| name.contains(filter))
+    };
+
+    let mut report = Report::new(&ctx)?;
+    for &size in &options.size {
+        let workload = Workload { size, region: options.region, content: options.content };
+        let nvidia = options.nvidia.as_deref().map(|program| measure::nvidia(program, size));
+        let nvidia = nvidia.transpose()?.unwrap_or_default();
+        report.heading(&workload);
+        for operation in operations::all().iter().filter(|operation| wanted(&operation.name)) {
+            let timed = workload.time(operation, !options.no_opencv, &ctx);
+            let mut row = timed.with_context(|| operation.name.clone())?;
+            row.nvidia = nvidia.get(&operation.name).copied();
+            report.row(row);
+        }
+    }
+    if wanted("launches") {
+        launches::time(&ctx, options.size[0], &mut report)?;
+    }
+    if wanted("overheads") {
+        overheads::time(&ctx, options.size[0], options.device.as_deref(), &mut report)?;
+    }
+    report.save(&options.json)
+}
