@@ -1,0 +1,14 @@
+// The negative of an image: cv::bitwise_not for integers, 1 - value for floats.
+__kernel void invert(__global const uchar* src, int src_step, int src_offset,
+                     __global uchar* dst, int dst_step, int dst_offset, int rows, int cols)
+{
+    int x = get_global_id(0), y = get_global_id(1);
+    if (x >= cols || y >= rows) return;
+
+    CVCL_T pixel = CVCL_LOAD(src, src_step, src_offset, x, y);
+#if CVCL_SRC_IS_FLOAT
+    CVCL_STORE((CVCL_T)CVCL_WHITE - pixel, dst, dst_step, dst_offset, x, y);
+#else
+    CVCL_STORE(~pixel, dst, dst_step, dst_offset, x, y);
+#endif
+}
