@@ -1,0 +1,115 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use opencv::core::Rect;
+
+use crate::stages::{self, Chain};
+
+const EXAMPLES: &str = "\
+Examples:
+  image-scan devices
+  image-scan check edges.cl
+  image-scan run gain.cl photo.jpg -o bright.png --arg gain=1.5
+  image-scan apply 'gray | integral' scans/ -o sums/";
+
+/// Runs an OpenCL kernel, or a chain of built-in stages, over PNG, JPEG and .npy files
+#[derive(Parser)]
+#[command(name = "image-scan", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// best, gpu, cpu, accelerator, a number, PLATFORM:DEVICE as `devices` prints, or part of a name
+    #[arg(long, global = true, value_name = "SELECTOR")]
+    pub device: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the OpenCL platforms and their devices
+    Devices {
+        /// Print every fact, as an array of platforms
+        #[arg(long)]
+        json: bool,
+    },
+    /// Compile a kernel file, and print its signatures and the compiler's diagnostics
+    Check {
+        #[command(flatten)]
+        source: SourceOptions,
+    },
+    /// Run a kernel over images
+    Run {
+        #[command(flatten)]
+        source: SourceOptions,
+        #[command(flatten)]
+        images: ImageOptions,
+        /// The kernel to run, if the file has several
+        #[arg(long, value_name = "NAME")]
+        kernel: Option<String>,
+        /// A value for the kernel's parameter of this name: 3, 0.5, or 1,2,3 for a vector
+        #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = argument)]
+        args: Vec<Setting>,
+    },
+    /// Run built-in stages over images
+    #[command(after_help = stages::help())]
+    Apply {
+        /// Stages joined by `|`, in quotes: 'gray | integral'
+        stages: Chain,
+        #[command(flatten)]
+        images: ImageOptions,
+    },
+}
+
+#[derive(Args)]
+pub struct SourceOptions {
+    /// A file of OpenCL C
+    #[arg(value_name = "FILE.cl")]
+    pub file: PathBuf,
+    /// Define a macro; without a value it is 1
+    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
+    pub defines: Vec<Setting>,
+}
+
+#[derive(Args)]
+pub struct ImageOptions {
+    /// Image files, or folders of them
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// A .png, .jpg or .npy file; with several inputs or a folder, a folder
+    #[arg(short, long)]
+    pub output: PathBuf,
+    /// Process this region only; the output is the region
+    #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
+    pub roi: Option<Rect>,
+    /// Print where the time went
+    #[arg(long)]
+    pub time: bool,
+}
+
+/// A name and its value.
+pub type Setting = (String, String);
+
+/// A mistake in the command line that only shows once it is parsed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+fn argument(text: &str) -> Result<Setting, &'static str> {
+    let named = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    named.map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
+}
+
+fn definition(text: &str) -> Result<Setting, &'static str> {
+    if text.contains('=') { argument(text) } else { Ok((text.into(), "1".into())) }
+}
+
+fn region(text: &str) -> Result<Rect, &'static str> {
+    let numbers: Result<Vec<i32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
+    match numbers.as_deref() {
+        Ok(&[x, y, width, height]) if x.min(y) >= 0 && width.min(height) >= 1 => {
+            Ok(Rect::new(x, y, width, height))
+        }
+        _ => Err("expected four whole numbers: X and Y from 0, then W and H from 1"),
+    }
+}

@@ -1,0 +1,137 @@
+//! A user's kernel file: `image-scan check` and `image-scan run`.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use anyhow::{Context as _, Result, bail};
+use cvcl::{Context, Coverage, Kernel, PixelType, Program, Source};
+use opencv::core::{CV_8UC1, CV_8UC3, UMat};
+use opencv::prelude::*;
+
+use crate::batch::Processor;
+use crate::cli::{Setting, SourceOptions};
+use crate::clock::Clock;
+use crate::report;
+
+pub struct KernelFile {
+    source: Source<'static>,
+    defines: Vec<Setting>,
+}
+
+impl KernelFile {
+    pub fn read(SourceOptions { file, defines }: SourceOptions) -> Result<Self> {
+        Ok(Self { source: Source::read(file)?, defines })
+    }
+
+    /// Prints the compiler's warnings and the kernels' signatures.
+    pub fn check(&self, ctx: &Context) -> Result<()> {
+        // With no image at hand, a file passes if it suits either of the two usual types.
+        let program = self.build(CV_8UC3, ctx).or_else(|error| {
+            let uses_macros = self.source.text().contains("CVCL_");
+            uses_macros.then(|| self.build(CV_8UC1, ctx).ok()).flatten().ok_or(error)
+        })?;
+        if !program.log().trim().is_empty() {
+            report(program.log().trim_end());
+        }
+        kernel_names(&program)?;
+        Ok(program.signatures().iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?)
+    }
+
+    fn build(&self, typ: i32, ctx: &Context) -> cvcl::Result<Program> {
+        let builder = ctx.program(&self.source).pixel_macros(typ, typ);
+        self.defines.iter().fold(builder, |b, (name, value)| b.define(name, &**value)).build()
+    }
+
+    fn kernel(&self, name: Option<&str>, typ: i32, ctx: &Context) -> Result<Kernel> {
+        let program = self.build(typ, ctx)?;
+        match (name, &*kernel_names(&program)?) {
+            (Some(name), _) | (None, &[name]) => Ok(program.kernel(name)?),
+            (None, names) => {
+                bail!("choose a kernel with --kernel; the file has: {}", names.join(", "))
+            }
+        }
+    }
+}
+
+fn kernel_names(program: &Program) -> Result<Vec<&str>> {
+    match program.signatures() {
+        [] => bail!("the kernel file has no __kernel function"),
+        signatures => Ok(signatures.iter().map(|signature| &*signature.name).collect()),
+    }
+}
+
+/// Runs one kernel of a file, built for each pixel type that comes along.
+pub struct Runner {
+    file: KernelFile,
+    name: Option<String>,
+    args: Vec<Setting>,
+    /// `None` where the build failed, so that a batch prints the compiler's log once.
+    kernels: HashMap<PixelType, Option<Kernel>>,
+    passed_guard: HashSet<PixelType>,
+    result: UMat,
+}
+
+impl Runner {
+    pub fn new(file: KernelFile, name: Option<String>, args: Vec<Setting>) -> Self {
+        let (kernels, passed_guard) = Default::default();
+        Self { file, name, args, kernels, passed_guard, result: UMat::new_def() }
+    }
+
+    fn kernel(&mut self, pixel: PixelType, ctx: &Context) -> Result<Kernel> {
+        if let Some(known) = self.kernels.get(&pixel) {
+            return known.clone().with_context(|| format!("no kernel for {pixel}, as said above"));
+        }
+        let built = self.file.kernel(self.name.as_deref(), pixel.typ(), ctx);
+        self.kernels.insert(pixel, built.as_ref().ok().cloned());
+        built
+    }
+}
+
+impl Processor for Runner {
+    fn process(&mut self, image: &UMat, ctx: &Context, clock: &mut Clock) -> Result<&UMat> {
+        let pixel = PixelType::new(image.typ())?;
+        let kernel = clock.time("build", || self.kernel(pixel, ctx))?;
+        let mut args = self.args.iter();
+        let scan = args.try_fold(kernel.scan(), |scan, (name, text)| scan.parse_arg(name, text))?;
+        // A new one each time, or unwritten pixels would show the image before.
+        let mut result = UMat::new_def();
+        if !self.passed_guard.contains(&pixel) {
+            // SAFETY: the user who names a kernel vouches for it, as for any program they start.
+            let coverage = clock.time("guard", || unsafe { scan.run_guarded(image, &mut result) });
+            judge(&coverage.map_err(with_advice)?, &kernel.signature().name, pixel)?;
+            self.passed_guard.insert(pixel);
+        } else {
+            // SAFETY: as above, and it has kept inside an image of this type.
+            clock.time("kernels", || unsafe { scan.run(image, &mut result) })?;
+        }
+        clock.time("kernels", || ctx.finish())?;
+        self.result = result;
+        Ok(&self.result)
+    }
+}
+
+/// The library's advice is for Rust callers.
+fn with_advice(error: cvcl::Error) -> anyhow::Error {
+    match error {
+        cvcl::Error::Signature { .. } => {
+            anyhow::anyhow!("{error}\nGive each further parameter a value with --arg NAME=VALUE.")
+        }
+        _ => error.into(),
+    }
+}
+
+fn judge(coverage: &Coverage, kernel: &str, pixel: PixelType) -> Result<()> {
+    if let Some(assumed) = coverage.assumed_pixel_size {
+        bail!(
+            "kernel `{kernel}` seems to be written for {assumed}-byte pixels, but the image is \
+             {pixel}, with {} channel(s) in {} bytes ({coverage}); convert the image first, as \
+             with `image-scan apply gray`, or use CVCL_LOAD and CVCL_STORE, which serve every type",
+            pixel.channels(),
+            pixel.size()
+        );
+    }
+    if coverage.unwritten > 0 {
+        report(format_args!("note: kernel `{kernel}`, {coverage}"));
+    }
+    Ok(())
+}

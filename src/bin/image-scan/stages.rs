@@ -1,0 +1,137 @@
+//! The stages of `image-scan apply`. A new stage is one row of [`STAGES`].
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use cvcl::{Context, ops};
+use opencv::core::UMat;
+use opencv::imgproc;
+use opencv::prelude::*;
+
+use crate::batch::Processor;
+use crate::clock::Clock;
+
+/// Maps an image to a destination, which is kept from one image to the next.
+type Operation = Arc<dyn Fn(&UMat, &mut UMat, &Context) -> Result<()> + Send + Sync>;
+
+/// Name, parameters (such as `K,C`), help line, and a constructor that gets one text a parameter.
+struct Row(&'static str, &'static str, &'static str, fn(&[&str]) -> Result<Operation>);
+
+#[rustfmt::skip]
+const STAGES: &[Row] = &[
+    Row("copy", "", "the image as it is", |_| operation(ops::copy)),
+    Row("gray", "", "BGR or BGRA to gray; a gray image stays as it is", |_| operation(gray)),
+    Row("integral", "", "the sums above and to the left; one row and column larger",
+        |_| operation(|src, dst, ctx| ops::integral(src, dst, -1, ctx))),
+];
+
+fn operation<E: Into<anyhow::Error>>(
+    run: impl Fn(&UMat, &mut UMat, &Context) -> Result<(), E> + Send + Sync + 'static,
+) -> Result<Operation> {
+    Ok(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into)))
+}
+
+fn gray(src: &UMat, dst: &mut UMat, ctx: &Context) -> Result<()> {
+    match src.channels() {
+        1 => Ok(ops::copy(src, dst, ctx)?),
+        3 | 4 => Ok(imgproc::cvt_color_def(src, dst, imgproc::COLOR_BGR2GRAY)?),
+        channels => bail!("it takes 1, 3 or 4 channels, not {channels}"),
+    }
+}
+
+impl Row {
+    fn syntax(&self) -> String {
+        let Self(name, parameters, ..) = self;
+        if parameters.is_empty() { name.to_string() } else { format!("{name}:{parameters}") }
+    }
+}
+
+/// The list of stages for `--help`.
+pub fn help() -> String {
+    let width = STAGES.iter().map(|row| row.syntax().len()).max().unwrap_or(0);
+    let lines = STAGES.iter().map(|row| format!("\n  {:width$}  {}", row.syntax(), row.2));
+    format!("Stages:{}", lines.collect::<String>())
+}
+
+#[derive(Clone)]
+struct Stage {
+    name: &'static str,
+    operation: Operation,
+}
+
+impl Stage {
+    fn parse(text: &str, table: &[Row]) -> Result<Self> {
+        let (given, values) = match text.split_once(':') {
+            Some((name, values)) => (name.trim(), values.split(',').map(str::trim).collect()),
+            None => (text, Vec::new()),
+        };
+        ensure!(!given.is_empty(), "a stage is missing; write them as in 'gray | integral'");
+        let row @ Row(name, parameters, _, construct) =
+            table.iter().find(|row| row.0 == given).with_context(|| {
+                let known: Vec<_> = table.iter().map(Row::syntax).collect();
+                format!("there is no stage `{given}`; the stages are: {}", known.join(", "))
+            })?;
+        let mistake = || format!("`{text}` does not fit the form `{}`", row.syntax());
+        ensure!(values.len() == parameters.split_terminator(',').count(), mistake());
+        Ok(Self { name, operation: construct(&values).with_context(mistake)? })
+    }
+}
+
+/// One or more stages, in order.
+#[derive(Clone)]
+pub struct Chain(Vec<Stage>);
+
+impl FromStr for Chain {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let stages = text.split('|').map(|stage| Stage::parse(stage.trim(), STAGES));
+        stages.collect::<Result<_>>().map(Self).map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl Chain {
+    pub fn into_processor(self) -> impl Processor {
+        Running(self.0.into_iter().map(|stage| (stage, UMat::new_def())).collect())
+    }
+}
+
+/// Each stage with its destination.
+struct Running(Vec<(Stage, UMat)>);
+
+impl Processor for Running {
+    fn process<'a>(
+        &'a mut self,
+        image: &'a UMat,
+        ctx: &Context,
+        clock: &mut Clock,
+    ) -> Result<&'a UMat> {
+        clock.time("kernels", || {
+            let mut current = image;
+            for (Stage { name, operation }, result) in &mut self.0 {
+                operation(current, result, ctx).with_context(|| format!("stage `{name}`"))?;
+                current = result;
+            }
+            ctx.finish()?;
+            Ok(current)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_are_counted_and_handed_to_the_constructor() {
+        let table = [Row("pair", "K,C", "", |values| {
+            ensure!(values == ["3", "-5"], "got {values:?}");
+            operation(ops::copy)
+        })];
+        let parse = |text| Stage::parse(text, &table).map(|s| s.name).map_err(|e| format!("{e:#}"));
+        assert_eq!(parse("pair: 3, -5"), Ok("pair"));
+        assert_eq!(parse("pair:3").unwrap_err(), "`pair:3` does not fit the form `pair:K,C`");
+        assert!(parse("pair:3,x").unwrap_err().ends_with(r#"`pair:K,C`: got ["3", "x"]"#));
+    }
+}

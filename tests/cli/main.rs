@@ -1,0 +1,10 @@
+//! `image-scan`, run as a user runs it. `IMAGE_SCAN` names the program where it has been moved.
+
+mod apply;
+mod folders;
+mod formats;
+mod kernels;
+mod sandbox;
+#[path = "../support/mod.rs"]
+mod support;
+mod usage;
