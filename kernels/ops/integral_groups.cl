@@ -3,144 +3,117 @@
 // The image is cut into bands of ROWS rows. `sum_above` finds each column's sum above each band.
 // `scan_bands` then finishes a band on its own, so the output is written once and never read.
 //
-// SRC, SUM, DST: the types of a channel, a running sum and a result. TERM(v): what is summed.
-// Columns here are channels: `width` is cols * CN.
+// SRC, COLUMN, SUM, DST: the types of a channel, a column's sum, a running sum and a result.
+// TERM(v): what is summed.
+// Columns here are channels: `width` is cols * CN. Those past it hold junk that is never stored.
 
-#define SRC4 JOIN(SRC, 4)
 #define SUM4 JOIN(SUM, 4)
+#define COLUMN4 JOIN(COLUMN, 4)
 
-INLINE SUM4 terms4(SRC4 values) {
-    SUM4 wide = CONVERT(SUM4)(values);
+INLINE COLUMN4 terms4(const SRC* values) {
+    COLUMN4 wide = (COLUMN4)(values[0], values[1], values[2], values[3]);
     return TERM(wide);
 }
 
-// Four columns of one whole band.
-INLINE SUM4 sum_band(INPUT(src), int x, int y, int width) {
-    SUM4 sum = 0;
-    if (x + 4 + (SRC_SIZE == 1 ? 3 : 0) <= width) {
-        UNROLL for (int r = 0; r < ROWS; ++r) {
-            __global const SRC* at = ROW(const SRC, src, y + r) + x;
-#if SRC_SIZE == 1
-            sum += terms4(JOIN(as_, SRC4)(load_bytes4((__global const uchar*)at)));
-#else
-            sum += terms4(vload4(0, at));
-#endif
-        }
-    } else {
-        int4 xs = min(x + (int4)(0, 1, 2, 3), width - 1);
-        UNROLL for (int r = 0; r < ROWS; ++r) {
-            __global const SRC* row = ROW(const SRC, src, y + r);
-            sum += terms4((SRC4)(row[xs.s0], row[xs.s1], row[xs.s2], row[xs.s3]));
-        }
-    }
-    return sum;
-}
-
-// Row b of `above` gets the sums of bands 0 to b. A work-group takes a strip of the full height.
+// Row b of `above` gets the sums of bands 0 to b. A work-group takes a strip of the full height,
+// and each work-item four columns of SHARE bands at a time.
 __kernel GROUP_SIZE(ACROSS, DOWN)
-void sum_above(INPUT(src), int width, __global SUM4* above, int above_quads, int bands) {
-    __local SUM4 carries[DOWN][ACROSS];
+void sum_above(INPUT(src), __global COLUMN4* restrict above, int quads, int width, int bands) {
+    __local COLUMN4 carries[DOWN][ACROSS];
     int across = get_local_id(0), down = get_local_id(1), quad = get_global_id(0);
-    int share = (bands + DOWN - 1) / DOWN;
-    int first = down * share, end = quad < above_quads ? min(first + share, bands) : 0;
-
-    SUM4 sum = 0;
-    for (int band = first; band < end; ++band) {
-        sum += sum_band(src, src_step, src_offset, 4 * quad, band * ROWS, width);
-        if (band + 1 < end) above[band * above_quads + quad] = sum;
-    }
-    carries[down][across] = sum;
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    for (int column = down * ACROSS + across; column < 4 * ACROSS; column += ACROSS * DOWN) {
-        __local SUM* cell = (__local SUM*)carries + column;
-        SUM carry = 0;
-        UNROLL for (int d = 0; d < DOWN; ++d) {
-            SUM own = cell[d * 4 * ACROSS];
-            cell[d * 4 * ACROSS] = carry;
-            carry += own;
+    int column = down * ACROSS + across, x = min(4 * quad, (width - 1) & ~3);
+    COLUMN column_carry = 0;
+    for (int round = 0; round < bands; round += DOWN * SHARE) {
+        int first = round + down * SHARE;
+        COLUMN4 sums[SHARE], sum = 0;
+        UNROLL for (int i = 0; i < SHARE; ++i) {
+            UNROLL for (int r = 0; r < ROWS; ++r) {
+                SRC values[4];
+                int offset = OFFSET(src, min(first + i, bands - 1) * ROWS + r) + x * SIZE(SRC);
+                LOAD(values, SRC, 4, 0, src, offset, SRC_ALIGNMENT, SRC_ALIGNMENT < 4 * SIZE(SRC))
+                sum += terms4(values);
+            }
+            sums[i] = sum;
         }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    SUM4 carry = carries[down][across];
-    for (int band = first; band < end; ++band) {
-        __global SUM4* at = above + (band * above_quads + quad);
-        *at = carry + (band + 1 < end ? *at : sum);
+        carries[down][across] = sum;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (column < 4 * ACROSS) {
+            UNROLL for (int d = 0; d < DOWN; ++d) {
+                __local COLUMN* cell = (__local COLUMN*)carries[d] + column;
+                COLUMN own = *cell;
+                *cell = column_carry;
+                column_carry += own;
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL for (int i = 0; i < SHARE; ++i)
+            if (first + i < bands && quad < quads) above[(first + i) * quads + quad] = carries[down][across] + sums[i];
     }
 }
 
-// A tile is ROWS by TILE columns. Each of its rows is RUNS runs of RUN columns, one per work-item.
-#define TILE (ITEMS * COLUMNS)
-#define RUNS (ITEMS / ROWS)
-#define RUN (ROWS * COLUMNS)
+// A tile is ROWS rows of RUNS runs. A run of 12 holds whole pixels of any CN, and as three
+// vectors it keeps neighbouring work-items in different banks.
+#define RUN 12
+#define TILE (RUNS * RUN)
+#define ITEMS (ROWS * RUNS)
 
-// A work-group walks along one band, a tile at a time: down the columns, then along the rows.
+// A work-group walks along one band, a tile at a time: along the rows, then down the columns.
+// The sums above the band go in as part of its first row.
 __kernel GROUP_SIZE(ITEMS, 1)
-void scan_bands(INPUT(src), int width, __global const SUM* restrict above, int above_quads,
+void scan_bands(INPUT(src), __global const COLUMN4* restrict above, int quads, int width,
                 OUTPUT(dst), int rows) {
-    // The odd lengths keep neighbouring work-items in different banks.
-    __local SUM tile[ROWS][RUNS][RUN + 1];
-    __local SUM before[ROWS][RUNS * CN + 1];
-    int item = get_local_id(0), band = get_group_id(0), top = band * ROWS;
-    int height = min(ROWS, rows - top);
-    above += (band - 1) * 4 * above_quads;
+    __local SUM tile[ROWS][TILE] __attribute__((aligned(32)));
+    __local SUM before[ROWS][RUNS * CN + 4] __attribute__((aligned(32)));
+    int item = get_local_id(0), line = item / RUNS, run = item % RUNS;
+    int band = get_group_id(0), top = band * ROWS, height = min(ROWS, rows - top);
 
-    for (int i = item; i < (height + 1) * CN; i += ITEMS)
-        if (i >= CN || band == 0) ROW(DST, dst, top + i / CN)[i % CN] = 0;
+    if (band == 0)
+        for (int x = item; x < width + CN; x += ITEMS) ROW(DST, dst, 0)[x] = 0;
+    if (item < height * CN) ROW(DST, dst, top + 1 + item / CN)[item % CN] = 0;
 
     // The next tile's values are fetched while this one is scanned.
-    SRC values[COLUMNS][ROWS];
-    SUM starts[COLUMNS];
-#define FETCH(left)                                                            \
-    UNROLL for (int c = 0; c < COLUMNS; ++c) {                                 \
-        int x = min(left + c * ITEMS + item, width - 1);                       \
-        starts[c] = band ? above[x] : 0;                                       \
-        UNROLL for (int r = 0; r < ROWS; ++r)                                  \
-            values[c][r] = ROW(const SRC, src, top + min(r, height - 1))[x];   \
+    uint words[SPAN_WORDS(SRC, RUN, 0) + 1];
+    COLUMN4 starts[RUN / 4] = {(COLUMN4)0, (COLUMN4)0, (COLUMN4)0};
+    int row_offset = OFFSET(src, top + min(line, height - 1));
+#define FETCH_RUN(left)                                                                      \
+    {                                                                                      \
+        int x = (left) + run * RUN;                                                        \
+        FETCH(words, SRC, RUN, 0, src, row_offset + x * SIZE(SRC), SRC_ALIGNMENT, true)    \
+        if (line == 0 && band > 0 && x < width)                                            \
+            UNROLL for (int i = 0; i < RUN / 4; ++i) starts[i] = above[(band - 1) * quads + x / 4 + i]; \
     }
-    FETCH(0)
+    FETCH_RUN(0)
 
     SUM row_carry = 0;
     for (int left = 0; left < width; left += TILE) {
-        UNROLL for (int c = 0; c < COLUMNS; ++c) {
-            uint column = c * ITEMS + item;
-            SUM sum = starts[c];
-            UNROLL for (int r = 0; r < ROWS; ++r) {
-                SUM value = values[c][r];
-                tile[r][column / RUN][column % RUN] = sum += TERM(value);
-            }
-        }
-        if (left + TILE < width) FETCH(left + TILE)
+        SRC values[RUN];
+        SUM sums[RUN];
+        UNPACK(values, words, SRC, RUN, 0, row_offset, SRC_ALIGNMENT)
+        UNROLL for (int i = 0; i < RUN / 4; ++i) vstore4(CONVERT(SUM4)(terms4(values + 4 * i) + starts[i]), i, sums);
+        if (left + TILE < width) FETCH_RUN(left + TILE)
+        UNROLL for (int i = CN; i < RUN; ++i) sums[i] += sums[i - CN];
+        UNROLL for (int c = 0; c < CN; ++c) before[line][c * RUNS + run] = sums[RUN - CN + c];
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        __local SUM* run = tile[item / RUNS][item % RUNS];
-        UNROLL for (int channel = 0; channel < CN; ++channel) {
-            SUM sum = run[channel];
-            UNROLL for (int i = channel + CN; i < RUN; i += CN) run[i] = sum += run[i];
-            before[item / RUNS][item % RUNS * CN + channel] = sum;
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-
         if (item < ROWS * CN) {
-            __local SUM* totals = &before[item / CN][item % CN];
-            UNROLL for (int i = 0; i < RUNS * CN; i += CN) {
-                SUM own = totals[i];
-                totals[i] = row_carry;
-                row_carry += own;
+            __local SUM4* totals = (__local SUM4*)&before[item % ROWS][item / ROWS * RUNS];
+            UNROLL for (int i = 0; i < RUNS / 4; ++i) {
+                SUM4 own = totals[i];
+                own.s1 += own.s0, own.s2 += own.s1, own.s3 += own.s2;
+                totals[i] = row_carry + (SUM4)(0, own.s012);
+                row_carry += own.s3;
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        UNROLL for (int c = 0; c < COLUMNS; ++c) {
-            uint column = c * ITEMS + item;
-            int x = left + column + CN;
-            if (x < width + CN) {
-                if (band == 0) ROW(DST, dst, 0)[x] = 0;
-                UNROLL for (int r = 0; r < ROWS; ++r) {
-                    SUM sum = tile[r][column / RUN][column % RUN] + before[r][column / RUN * CN + column % CN];
-                    if (r < height) ROW(DST, dst, top + r + 1)[x] = (DST)sum;
-                }
+        UNROLL for (int i = 0; i < RUN; ++i) sums[i] += before[line][i % CN * RUNS + run];
+        UNROLL for (int i = 0; i < RUN / 4; ++i) ((__local SUM4*)tile[line])[run * RUN / 4 + i] = vload4(i, sums);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL for (int c = 0; c < DIVIDE_UP(RUN, ROWS); ++c) {
+            int column = c * ITEMS + item;
+            if (column >= TILE || left + column >= width) continue;
+            SUM sum = 0;
+            UNROLL for (int r = 0; r < ROWS; ++r) {
+                sum += tile[r][column];
+                if (r < height) ROW(DST, dst, top + 1 + r)[CN + left + column] = (DST)sum;
             }
         }
     }

@@ -308,6 +308,8 @@ impl<'a> Job<'a> {
 
     /// A buffer of at least `bytes` with old contents, ours until the job ends.
     pub fn scratch(&mut self, bytes: usize) -> Result<cl_mem> {
+        // Our kernels read up to 16 bytes at once.
+        let bytes = bytes.next_multiple_of(16);
         let reused = {
             let mut idle = self.entered.lane.scratch.lock();
             let fits = idle.partition_point(|scratch| scratch.bytes < bytes);

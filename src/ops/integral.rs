@@ -2,7 +2,7 @@
 
 use opencv::core::{CV_32F, CV_32S, CV_64F};
 
-use super::template::{Arguments, Template, kernel_file};
+use super::template::{Arguments, Template, alignment, kernel_file};
 use super::tuning::Tuning;
 use crate::context::Context;
 use crate::device::Device;
@@ -13,6 +13,8 @@ use crate::pixel::ScalarType;
 use crate::program::ProgramBuilder;
 
 const NAME: &str = "integral";
+/// The values that one work-item scans at once; `integral_groups.cl` says why.
+const RUN: usize = 12;
 
 /// A depth for [`integral`] that asks for 32S sums which wrap modulo 2^32.
 ///
@@ -81,6 +83,11 @@ pub fn integral2(
     })
 }
 
+fn largest_sum(of: ScalarType, squared: bool, count: usize) -> f64 {
+    let (low, high) = of.range();
+    high.max(-low).powi(1 + i32::from(squared)) * count as f64
+}
+
 /// One output.
 struct Sums {
     shape: Shape,
@@ -96,8 +103,7 @@ impl Sums {
                 format!("it takes 8U, 8S, 16U, 16S, 32F or 64F with 1 to 4 channels, not {pixel}");
             return Err(Error::unsupported(NAME, reason));
         }
-        let (low, high) = from.range();
-        let largest = high.max(-low).powi(1 + i32::from(squared)) * (rows * cols) as f64;
+        let largest = largest_sum(from, squared, rows * cols);
         let fits_32s = largest <= f64::from(i32::MAX);
         let scalar = match depth {
             ..=0 if from.size() == 1 && fits_32s && !squared => ScalarType::Int,
@@ -137,13 +143,18 @@ impl Sums {
             _ if job.device().fp64 => ScalarType::Double,
             _ => ScalarType::Float,
         };
+        let fits_int = largest_sum(pixel.scalar, self.squared, rows) <= f64::from(i32::MAX);
+        let column = if sum == ScalarType::Long && fits_int { ScalarType::Int } else { sum };
+        let (src, tuning) = (&job.loadable(*src)?, Tuning::of(job));
         let kernels = Kernels {
             src: pixel.scalar,
+            column,
             sum,
             dst: self.shape.pixel.scalar,
             channels: pixel.channels,
             squared: self.squared,
-            tuning: Tuning::of(job),
+            alignment: if tuning.cooperative { alignment(src, 4 * pixel.scalar.size()) } else { 1 },
+            tuning,
         }
         .fitted_to(job.device());
         let width = cols * pixel.channels;
@@ -157,30 +168,31 @@ impl Sums {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Kernels {
     src: ScalarType,
+    column: ScalarType,
     sum: ScalarType,
     dst: ScalarType,
     channels: usize,
     squared: bool,
+    alignment: usize,
     tuning: Tuning,
 }
 
 impl Kernels {
     /// Shrinks the tuning until it is within the device's limits.
     fn fitted_to(mut self, device: &Device) -> Self {
-        let Tuning {
-            integral_rows: rows, integral_items: items, integral_columns: columns, ..
-        } = &mut self.tuning;
-        let cells = device.local_memory as usize / self.sum.size();
-        // A run of a tile's row holds whole pixels.
-        *columns = if self.channels == 3 { 3 } else { *columns };
-        while *items > *rows * 4
-            && (*items > device.max_work_group_size
-                || *items * (*rows * *columns + 1 + self.channels) + *rows > cells)
+        let Tuning { integral_rows: rows, integral_runs: runs, column_group, .. } =
+            &mut self.tuning;
+        let (items, cells) =
+            (device.max_work_group_size, device.local_memory as usize / self.sum.size());
+        // Taller bands keep wide sums' scratch memory under a quarter of a narrow output.
+        *rows *= self.column.size().div_ceil(self.dst.size());
+        while *runs > 4
+            && (*rows * *runs > items || *rows * (*runs * (RUN + self.channels) + 8) > cells)
         {
-            *items /= 2;
+            *runs -= 4;
         }
-        let [across, down] = &mut self.tuning.column_group;
-        while *down > 1 && *across * *down > device.max_work_group_size.min(cells / 4) {
+        let [across, down] = column_group;
+        while *down >= 8 && *across * *down > items.min(cells / 4) {
             *down /= 2;
         }
         self
@@ -194,20 +206,20 @@ impl Kernels {
         width: usize,
         rows: usize,
     ) -> Result<()> {
-        let Tuning { integral_rows, integral_items, column_group, .. } = self.tuning;
+        let Tuning { integral_rows, integral_runs, column_group, .. } = self.tuning;
         let kernels = job.kernels(self)?;
-        let (bands, quads) = (rows.div_ceil(integral_rows), width.div_ceil(4));
-        let above = job.scratch((bands - 1) * quads * 4 * self.sum.size())?;
-        let common = || Arguments::default().image(src).int(width).buffer(above).int(quads);
+        let (bands, quads) = (rows.div_ceil(integral_rows), width.next_multiple_of(RUN) / 4);
+        let above = job.scratch((bands - 1) * quads * 4 * self.column.size())?;
+        let common = || Arguments::default().input(src).buffer(above).int(quads).int(width);
         let strips = Range::of_groups([quads.div_ceil(column_group[0]), 1], column_group);
-        let band_groups = Range::of_groups([bands, 1], [integral_items, 1]);
-        // SAFETY: `above` has a row for each band but the last, and `dst` is one row and column
-        // larger than `src`; both kernels guard their edges.
+        let band_groups = Range::of_groups([bands, 1], [integral_rows * integral_runs, 1]);
+        // SAFETY: `above` has a row of whole runs for each band but the last, and `dst` is one row
+        // and column larger than `src`; both kernels guard their edges.
         unsafe {
             if bands > 1 {
                 job.launch(&kernels[0], strips, &common().int(bands - 1))?;
             }
-            job.launch(&kernels[1], band_groups, &common().image(dst).int(rows))
+            job.launch(&kernels[1], band_groups, &common().output(dst).int(rows))
         }
     }
 
@@ -228,7 +240,7 @@ impl Kernels {
         let (bands, pitch) = (rows.div_ceil(band_rows), width.next_multiple_of(16));
         let sums = job.scratch((2 * bands - 1) * pitch * self.sum.size())?;
         let common =
-            || Arguments::default().image(src).int(width).buffer(sums).int(pitch).int(band_rows);
+            || Arguments::default().input(src).int(width).buffer(sums).int(pitch).int(band_rows);
         let threads = |count| Range::of_groups([count, 1], [1, 1]);
         // SAFETY: `sums` has two rows for each band but the last, which has one, and `dst` is one
         // row and column larger than `src`. Every band but the last is whole.
@@ -236,7 +248,7 @@ impl Kernels {
             if bands > 1 {
                 job.launch(&kernels[0], threads(bands - 1), &common())?;
             }
-            job.launch(&kernels[1], threads(bands), &common().image(dst).int(rows))
+            job.launch(&kernels[1], threads(bands), &common().output(dst).int(rows))
         }
     }
 }
@@ -253,7 +265,6 @@ impl Template for Kernels {
     fn write<'a>(&self, program: ProgramBuilder<'a>) -> ProgramBuilder<'a> {
         let program = program
             .define("SRC", self.src)
-            .define("SRC_SIZE", self.src.size())
             .define("SUM", self.sum)
             .define("DST", self.dst)
             .define("CN", self.channels)
@@ -264,8 +275,10 @@ impl Template for Kernels {
             return program.define("MASK", mask).source(kernel_file!("integral_threads.cl"));
         }
         program
-            .define("ITEMS", self.tuning.integral_items)
-            .define("COLUMNS", self.tuning.integral_columns)
+            .define("SRC_ALIGNMENT", self.alignment)
+            .define("COLUMN", self.column)
+            .define("RUNS", self.tuning.integral_runs)
+            .define("SHARE", self.tuning.integral_share)
             .define("ACROSS", self.tuning.column_group[0])
             .define("DOWN", self.tuning.column_group[1])
             .source(kernel_file!("integral_groups.cl"))

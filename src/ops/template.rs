@@ -6,14 +6,29 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::tuning::Tuning;
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{During, Error, Result};
 use crate::kernel::{Entry, Range, Slot};
 use crate::memory::{Job, View};
 use crate::pixel::ScalarType;
 use crate::program::{Memo, ProgramBuilder, Source};
 
 const COMMON: &str = include_str!("../../kernels/ops/common.cl");
+
+const WIDEST_LOAD: usize = 16;
+
+/// What `LOAD` and `STORE` may assume of every span, when spans start `stride` bytes apart: the
+/// widest access that suits them all, or else less than 8. Few values keep the programs few.
+pub(super) fn alignment(view: &View, stride: usize) -> usize {
+    let step = if view.shape().rows > 1 { view.layout.step } else { 0 };
+    let largest = |bytes: usize| 1 << (bytes | WIDEST_LOAD).trailing_zeros();
+    match largest(view.layout.offset | step | stride) {
+        best if best >= 4 && best == largest(stride) => best,
+        _ if view.shape().pixel.scalar.size() >= 4 => 4,
+        _ => 1,
+    }
+}
 
 /// Everything that is compiled into a program. Image sizes are never part of it, so the number of
 /// programs stays small.
@@ -41,8 +56,13 @@ pub(super) use kernel_file;
 pub(super) struct Arguments<'a>(SmallVec<[Slot<'a>; 20]>);
 
 impl<'a> Arguments<'a> {
-    /// Pointer, step and offset.
-    pub fn image(self, view: &View) -> Self {
+    /// An `INPUT`, which has been through [`Job::loadable`].
+    pub fn input(self, view: &View) -> Self {
+        self.output(view).int(view.layout.end() - 1)
+    }
+
+    /// An `OUTPUT`.
+    pub fn output(self, view: &View) -> Self {
         self.buffer(view.mem).int(view.layout.step).int(view.layout.offset)
     }
 
@@ -75,6 +95,19 @@ impl Job<'_> {
         unsafe { kernel.enqueue(self, self.queue(), &arguments.0, &range, null_mut()) }
     }
 
+    /// `view`, or a copy if its buffer ends within the 16 bytes that `LOAD` may read at once.
+    pub(super) fn loadable(&mut self, view: View) -> Result<View> {
+        let end = view.layout.end();
+        if end.is_multiple_of(WIDEST_LOAD) || !Tuning::of(self).cooperative {
+            return Ok(view);
+        }
+        let capacity = cl3::memory::get_mem_object_info(view.mem, cl3::memory::CL_MEM_SIZE);
+        if capacity.during("clGetMemObjectInfo")?.to_size() >= end.next_multiple_of(WIDEST_LOAD) {
+            return Ok(view);
+        }
+        self.duplicate(&view)
+    }
+
     /// Refuses `double` on a device that lacks it.
     pub(super) fn require(&self, operation: &'static str, scalar: ScalarType) -> Result<()> {
         if scalar == ScalarType::Double && !self.device().fp64 {
@@ -86,6 +119,8 @@ impl Job<'_> {
 }
 
 fn build(ctx: &Context, template: &impl Template) -> Result<Vec<Entry>> {
-    let program = template.write(ctx.program(Source::named("common.cl", COMMON))).compile()?;
+    // Drivers print their count of warnings, such as for loops that they chose not to unroll.
+    let program = ctx.program(Source::named("common.cl", COMMON)).options("-w");
+    let program = template.write(program).compile()?;
     template.kernels().iter().map(|name| Entry::new(&program, name)).collect()
 }

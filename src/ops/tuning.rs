@@ -13,20 +13,20 @@ pub(super) struct Tuning {
     pub cooperative: bool,
     /// The rows of one integral band.
     pub integral_rows: usize,
-    /// The work-items that scan one band.
-    pub integral_items: usize,
-    /// The columns that each of them holds at once.
-    pub integral_columns: usize,
+    /// The work-items that scan each of its rows.
+    pub integral_runs: usize,
+    /// The bands that one work-item sums at once.
+    pub integral_share: usize,
     /// The work-group that sums columns: across, and down.
     pub column_group: [usize; 2],
 }
 
 const GPU: Tuning = Tuning {
     cooperative: true,
-    integral_rows: 8,
-    integral_items: 512,
-    integral_columns: 2,
-    column_group: [8, 128],
+    integral_rows: 9,
+    integral_runs: 40,
+    integral_share: 2,
+    column_group: [8, 120],
 };
 
 const CPU: Tuning = Tuning { cooperative: false, ..GPU };
@@ -40,6 +40,27 @@ impl Tuning {
             Ok("cpu") => Some(CPU),
             _ => None,
         });
-        forced.unwrap_or(if job.device().kind == DeviceKind::Cpu { CPU } else { GPU })
+        sweep(forced.unwrap_or(if job.device().kind == DeviceKind::Cpu { CPU } else { GPU }))
     }
+}
+
+// SWEEP
+pub(super) fn knob(name: &str, default: usize) -> usize {
+    static ALL: OnceLock<Vec<(String, usize)>> = OnceLock::new();
+    let all = ALL.get_or_init(|| {
+        std::env::var("K")
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|p| p.split_once('='))
+            .map(|(a, b)| (a.into(), b.parse().unwrap()))
+            .collect()
+    });
+    all.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
+}
+fn sweep(mut t: Tuning) -> Tuning {
+    t.integral_rows = knob("r", t.integral_rows);
+    t.integral_runs = knob("i", t.integral_runs);
+    t.integral_share = knob("c", t.integral_share);
+    t.column_group = [knob("a", t.column_group[0]), knob("d", t.column_group[1])];
+    t
 }
