@@ -70,8 +70,7 @@ impl Entry {
             let present = signatures.iter().map(|signature| signature.name.clone()).collect();
             return Err(Error::UnknownKernel { name: name.into(), present });
         };
-        let kernel =
-            opencl3::kernel::Kernel::create(program.as_opencl3(), name).during("clCreateKernel")?;
+        let kernel = signatures[index].instantiate(program.as_opencl3())?;
         let limits = program.ctx.device_ids().into_iter().map(|device| {
             let required = kernel.get_compile_work_group_size(device)?.try_into().ok();
             Ok(Limits {

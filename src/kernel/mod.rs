@@ -25,7 +25,7 @@ pub use launch::Launch;
 pub(crate) use range::Range;
 
 use crate::context::Context;
-use crate::error::{During, Error, Result};
+use crate::error::{Error, Result};
 use crate::pixel::PixelType;
 use crate::program::{ParameterKind, Program, Signature};
 
@@ -104,8 +104,7 @@ impl Kernel {
     /// The same function as an `opencl3` kernel, with arguments of its own.
     #[track_caller]
     pub fn to_opencl3(&self) -> Result<opencl3::kernel::Kernel> {
-        let program = &self.entry.compiled.program;
-        opencl3::kernel::Kernel::create(program, &self.signature().name).during("clCreateKernel")
+        self.signature().instantiate(&self.entry.compiled.program)
     }
 }
 

@@ -28,6 +28,9 @@ pub(crate) struct Compiled {
     pub origin: Origin,
 }
 
+/// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
+const FACTS_EDITION: &str = "2";
+
 /// What only a build from source can tell, and the cache therefore keeps beside the binary.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Facts {
@@ -66,7 +69,7 @@ fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
     let devices = ctx.devices().iter();
     let devices = devices.flat_map(|d| [&*d.name, &d.vendor, &d.version, &d.driver_version]);
     let mut hasher = blake3::Hasher::new();
-    for part in [env!("CARGO_PKG_VERSION"), unit, flags].into_iter().chain(devices) {
+    for part in [env!("CARGO_PKG_VERSION"), FACTS_EDITION, unit, flags].into_iter().chain(devices) {
         hasher.update(part.as_bytes()).update(&[0]);
     }
     hasher.finalize()
@@ -74,7 +77,7 @@ fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
 
 fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result<Compiled> {
     let (program, log) = from_source(ctx, unit, flags)?;
-    let mut signatures = Signature::query_all(&program)?;
+    let mut signatures = Signature::query_all(&program, unit)?;
     typedefs::resolve(ctx, unit, flags, &mut signatures);
     let facts = Facts { signatures, log, sees_groups: sees_groups(unit) };
     // `opencl3` can load a binary for one device only.

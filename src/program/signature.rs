@@ -3,10 +3,21 @@
 use std::fmt;
 
 use cl3::kernel as raw;
+use opencl3::error_codes::{CL_INVALID_KERNEL_NAME, ClError};
+use opencl3::kernel::Kernel;
+use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{During, Result};
 use crate::pixel::VectorType;
+
+/// PoCL puts this before every name that a built-in function has too, such as `step` or `rotate`.
+const RENAMED: &str = "_cl_";
+
+/// The name as `unit` spells it.
+fn as_written(reported: &str, unit: &str) -> String {
+    reported.strip_prefix(RENAMED).filter(|_| !unit.contains(reported)).unwrap_or(reported).into()
+}
 
 /// A kernel's name and parameters.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,7 +130,7 @@ impl Parameter {
         }
     }
 
-    fn query(kernel: &opencl3::kernel::Kernel, index: u32) -> opencl3::Result<Self> {
+    fn query(kernel: &Kernel, index: u32, unit: &str) -> opencl3::Result<Self> {
         let reported = kernel.get_arg_type_name(index)?;
         let stem = reported.trim_end_matches(['*', ' ']);
         let data = DataType::named(stem);
@@ -148,22 +159,36 @@ impl Parameter {
             (_, None) => ParameterKind::Value(data),
         };
         let type_name = if has_star { stem + "*" } else { stem };
-        Ok(Self { name: kernel.get_arg_name(index)?, type_name, kind })
+        Ok(Self { name: as_written(&kernel.get_arg_name(index)?, unit), type_name, kind })
     }
 }
 
 impl Signature {
     /// Every kernel of a program built from source. Typedefs are still `Unknown`.
-    pub(super) fn query_all(program: &opencl3::program::Program) -> Result<Vec<Self>> {
-        let names = program.kernel_names().split(';').filter(|name| !name.is_empty());
+    pub(super) fn query_all(program: &Program, unit: &str) -> Result<Vec<Self>> {
+        // Where there are no kernels, PoCL leaves the list of names uninitialised.
+        let count = program.get_num_kernels().during("clGetProgramInfo")?;
+        let names = program.kernel_names().split(';').take(count);
         let query = |name: &str| {
-            let kernel = opencl3::kernel::Kernel::create(program, name).during("clCreateKernel")?;
+            let kernel = Kernel::create(program, name).during("clCreateKernel")?;
             let count = kernel.num_args().during("clGetKernelInfo")?;
-            let parameters = (0..count).map(|index| Parameter::query(&kernel, index));
+            let parameters = (0..count).map(|index| Parameter::query(&kernel, index, unit));
             let parameters = parameters.collect::<Result<_, _>>().during("clGetKernelArgInfo")?;
-            Ok(Self { name: name.into(), parameters })
+            Ok(Self { name: as_written(name, unit), parameters })
         };
         names.map(query).collect()
+    }
+
+    /// A new `cl_kernel` for this function of `program`.
+    #[track_caller]
+    pub(crate) fn instantiate(&self, program: &Program) -> Result<Kernel> {
+        match Kernel::create(program, &self.name) {
+            Err(ClError(CL_INVALID_KERNEL_NAME)) => {
+                Kernel::create(program, &format!("{RENAMED}{}", self.name))
+            }
+            other => other,
+        }
+        .during("clCreateKernel")
     }
 
     /// Names one parameter for an error: "kernel `gain`, parameter 9 `k`".
