@@ -131,9 +131,16 @@ impl<'a> ProgramBuilder<'a> {
     /// Adds options as `cv::ocl` takes them: `-D NAME=VALUE -I FOLDER -cl-mad-enable`. Quote a
     /// value that has spaces as in a shell, or give it to [`define`](Self::define).
     pub fn options(mut self, options: &str) -> Self {
-        let Some(words) = shlex::split(options) else {
+        // To a shell, a word that starts with `#` is a comment, which would swallow this last word.
+        const END: &str = "--end";
+        let line = format!("{} {END}", options.replace('\n', " "));
+        let Some(mut words) = shlex::split(&line) else {
             return self.refuse(options, "a quote is not closed");
         };
+        if words.pop().is_none_or(|last| last != END) {
+            return self
+                .refuse(options, "it has a loose `#` or `\\`; quote a value that has spaces");
+        }
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             let (flag, attached) = word.split_at_checked(2).unwrap_or((&word, ""));
