@@ -121,7 +121,9 @@ fn prepare(
 ) -> Result<std::sync::Arc<(Entry, Plan)>> {
     let kernels = ctx.state::<Memo<String, Kernels>>().get(source, || {
         // The macros may be used in an included file.
-        let uses_macros = source.contains("CVCL_") || source.contains("include");
+        let includes =
+            |line: &str| line.split_once('#').is_some_and(|(_, rest)| rest.contains("include"));
+        let uses_macros = source.contains("CVCL_") || source.lines().any(includes);
         Ok(Kernels { uses_macros, by_types: Memo::default() })
     })?;
     let types = kernels.uses_macros.then_some(types);
