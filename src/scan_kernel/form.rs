@@ -11,7 +11,13 @@ use crate::program::{AddressSpace, DataType, Parameter, ParameterKind, Signature
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Part {
     /// The source if it is only read, otherwise the destination.
-    Image { access: Access, form: Form, target: DataType },
+    Image {
+        access: Access,
+        form: Form,
+        target: DataType,
+        /// Whether the kernel takes one image's size for the other's.
+        shares_size: bool,
+    },
     /// A size apart from its image, and whether it is declared `uint`.
     Size { is_rows: bool, is_unsigned: bool },
     /// The caller's value of this number.
@@ -65,14 +71,22 @@ pub(super) fn recognise(signature: &Signature, named: &[&str]) -> Result<Vec<Par
             (None, ParameterKind::Pointer { to: target, is_const, .. }) => {
                 let Some(&(access, form)) = images.next() else { continue };
                 check_direction(parameter, access, is_const)?;
-                parts.push(Part::Image { access, form, target });
+                parts.push(Part::Image { access, form, target, shares_size: form == Form::Packed });
                 numbers_left = match form {
                     Form::Sized => 4,
                     Form::NoSize => 2,
                     Form::Pointer | Form::Packed => 0,
                 };
             }
-            _ if numbers_left > 0 => numbers_left -= 1,
+            _ if numbers_left > 0 => {
+                numbers_left -= 1;
+                if let Some(Part::Image { access, shares_size, .. }) = parts.last_mut() {
+                    match (check_place(&parameter.name, *access), role) {
+                        (Err(_), Some(Rows | Cols)) => *shares_size = true,
+                        (place, _) => place?,
+                    }
+                }
+            }
             (None, kind) => {
                 let is_unsigned = integer(kind) == Some(ScalarType::UInt);
                 parts.push(Part::Size { is_rows: role == Some(&Rows), is_unsigned });
@@ -83,21 +97,25 @@ pub(super) fn recognise(signature: &Signature, named: &[&str]) -> Result<Vec<Par
 }
 
 fn check_direction(pointer: &Parameter, access: Access, is_const: bool) -> Result<(), String> {
-    let name = &pointer.name;
-    let is_called = |any: &[&str]| words(name).iter().any(|word| any.contains(&word.as_str()));
-    let sounds_read = is_called(&["src", "srcptr", "source", "in", "input"]);
-    let sounds_written =
-        is_called(&["dst", "dstptr", "dest", "destination", "out", "output", "result"]);
     match access {
-        Access::Read if sounds_written && !sounds_read && !is_const => {
-            Err(format!("`{name}` stands in the source's place"))
+        Access::Read if is_const => Ok(()),
+        _ if is_const => {
+            Err(format!("`{}` stands in the destination's place, but is const", pointer.name))
         }
-        Access::Write if sounds_read && !sounds_written => {
-            Err(format!("`{name}` stands in the destination's place"))
-        }
-        Access::Write | Access::ReadWrite if is_const => {
-            Err(format!("`{name}` stands in the destination's place, but is const"))
-        }
+        _ => check_place(&pointer.name, access),
+    }
+}
+
+/// Refuses a name that says it belongs to the other image.
+fn check_place(name: &str, access: Access) -> Result<(), String> {
+    let is_called = |stem: &str, any: &[&str]| {
+        words(name).iter().any(|word| word.starts_with(stem) || any.contains(&word.as_str()))
+    };
+    let sounds_read = is_called("src", &["source", "in", "input"]);
+    let sounds_written = is_called("dst", &["dest", "destination", "out", "output", "result"]);
+    match (access, sounds_read, sounds_written) {
+        (Access::Read, false, true) => Err(format!("`{name}` stands in the source's place")),
+        (Access::Write, true, false) => Err(format!("`{name}` stands in the destination's place")),
         _ => Ok(()),
     }
 }
@@ -130,46 +148,9 @@ fn role(parameter: &Parameter) -> Result<Role, String> {
 /// A name is one word for a role, and otherwise only words that say whose it is. So `dst_step`
 /// and `srcWidth` have a role, and `kernel_width` and `x_offset` have none.
 fn role_by_name(name: &str) -> Option<Role> {
-    const OWNERS: &[&str] = &[
-        "",
-        "s",
-        "d",
-        "i",
-        "o",
-        "a",
-        "b",
-        "m",
-        "n",
-        "num",
-        "src",
-        "dst",
-        "in",
-        "out",
-        "source",
-        "dest",
-        "destination",
-        "input",
-        "output",
-        "img",
-        "im",
-        "image",
-        "mat",
-        "data",
-        "buf",
-        "buffer",
-        "ptr",
-        "frame",
-        "result",
-        "res",
-        "gray",
-        "bgr",
-        "rgb",
-        "mask",
-        "row",
-        "byte",
-        "bytes",
-        "roi",
-    ];
+    const OWNERS: &str = "s d i o a b m n num src dst in out source dest destination input output \
+        img im image mat data buf buffer ptr frame result res gray bgr rgb mask row byte bytes roi";
+    let is_owner = |word: &str| word.is_empty() || OWNERS.split(' ').any(|owner| owner == word);
     const ROLES: [(Role, &[&str]); 4] = [
         (Role::Step, &["step", "stride", "pitch", "stp", "st", "s"]),
         (Role::Offset, &["offset", "ofs", "off", "of", "o"]),
@@ -183,9 +164,8 @@ fn role_by_name(name: &str) -> Option<Role> {
         words.rotate_right(1);
     }
     let (last, before) = words.split_last()?;
-    let is_owned = before.iter().all(|word| OWNERS.contains(&word.as_str()));
-    let ends_in =
-        |ending: &&str| last.strip_suffix(ending).is_some_and(|owner| OWNERS.contains(&owner));
+    let is_owned = before.iter().all(|word| is_owner(word));
+    let ends_in = |ending: &&str| last.strip_suffix(ending).is_some_and(is_owner);
     // "rows" is also "row" and "s", so whole words go first.
     let found = ROLES.iter().find(|(_, endings)| endings.contains(&last.as_str()));
     let found =

@@ -179,13 +179,13 @@ impl Plan {
     /// What the launch's own checks cannot know: that here `cols` always counts pixels.
     fn check(&self, source: Shape, destination: Shape) -> Result<(), String> {
         for part in &self.0 {
-            let Part::Image { access, form, target } = *part else { continue };
+            let Part::Image { access, form, target, shares_size } = *part else { continue };
             if access == Access::ReadWrite && source != destination {
                 return Err(format!(
                     "it works in place, so the destination must be {source} like the source, not {destination}"
                 ));
             }
-            if form == Form::Packed && !source.same_size(destination) {
+            if shares_size && !source.same_size(destination) {
                 return Err(format!(
                     "it takes one size for both images, but they are {source} and {destination}"
                 ));
