@@ -178,6 +178,21 @@ impl Image<'_> {
 }
 
 impl ImageMut<'_> {
+    pub(crate) fn reborrow(&mut self) -> ImageMut<'_> {
+        let header = match &mut self.header {
+            HeaderMut::Host(mat) => HeaderMut::Host(mat),
+            HeaderMut::Device(umat) => HeaderMut::Device(umat),
+        };
+        ImageMut { header, is_borrowed: self.is_borrowed }
+    }
+
+    pub(crate) fn clear(self) {
+        match self.header {
+            HeaderMut::Host(mat) => *mat = Mat::default(),
+            HeaderMut::Device(umat) => *umat = UMat::new_def(),
+        }
+    }
+
     pub(crate) fn image(&self) -> Image<'_> {
         match &self.header {
             HeaderMut::Host(mat) => Image::Host(mat),

@@ -228,7 +228,7 @@ impl<'a> Target<'a> {
         &self,
         plan: &Plan,
         source: Image<'a>,
-        destination: ImageMut<'a>,
+        mut destination: ImageMut<'a>,
         launch: impl FnOnce(&Call<'_>, &mut Job<'_>, &[View]) -> Result<T>,
     ) -> Result<T> {
         let from = source.flat_shape(SOURCE)?;
@@ -236,11 +236,12 @@ impl<'a> Target<'a> {
         let to = if is_new { from } else { destination.image().flat_shape(DESTINATION)? };
         plan.check(from, to).map_err(|reason| self.entry.refuse(reason))?;
 
-        self.ctx.job(|job| {
+        let output = destination.reborrow();
+        let outcome = self.ctx.job(|job| {
             let source = job.read(source, SOURCE)?;
             let destination = match is_new {
-                true => job.create(destination, to, DESTINATION)?,
-                false => job.update(destination, DESTINATION)?,
+                true => job.create(output, to, DESTINATION)?,
+                false => job.update(output, DESTINATION)?,
             };
             let mut call = Call::new(self.entry, self.pixel_types);
             // Only a kernel that demands a work-group size is run past its edges.
@@ -274,6 +275,11 @@ impl<'a> Target<'a> {
                 });
             }
             launch(&call, job, &views)
-        })
+        });
+        // Otherwise the next call would take the uninitialised pixels for the caller's own.
+        if outcome.is_err() && is_new {
+            destination.clear();
+        }
+        outcome
     }
 }
