@@ -45,6 +45,12 @@ pub(crate) fn log_failure(result: Result<()>) {
     }
 }
 
+/// One fact about a live buffer or image.
+#[inline]
+pub(crate) fn mem_info(mem: cl_mem, what: u32) -> Result<cl3::info_type::InfoType> {
+    cl3::memory::get_mem_object_info(mem, what).during("clGetMemObjectInfo")
+}
+
 /// One reference to a buffer or image.
 #[derive(Debug)]
 pub(crate) struct Mem(Shared);

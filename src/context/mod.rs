@@ -23,7 +23,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::device::Device;
 use crate::error::{During, Error, Result};
 pub use handle::Event;
-pub(crate) use handle::{Mem, Shared, cl, log_failure, runtime};
+pub(crate) use handle::{Mem, Shared, cl, log_failure, mem_info, runtime};
 pub(crate) use lane::{Lane, Scratch, Touch, Touches};
 pub(crate) use thread::Entered;
 pub use worker::{Handover, Worker};
@@ -107,6 +107,12 @@ impl Context {
         }
         adopted.push(ctx.clone());
         Ok(ctx)
+    }
+
+    /// The adopted context in which a live memory object was made.
+    pub(crate) fn owning(mem: opencl3::types::cl_mem) -> Result<Option<Self>> {
+        let raw = mem_info(mem, cl3::memory::CL_MEM_CONTEXT)?.to_ptr();
+        Ok(ADOPTED.lock().iter().find(|ctx| ctx.as_raw() as isize == raw).cloned())
     }
 
     fn new(opencv: &core::Context, raw: cl_context) -> Result<Self> {

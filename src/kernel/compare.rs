@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use opencv::core::{CV_64F, Mat};
+use opencv::core::{AccessFlag, CV_64F, Mat, UMat};
 use opencv::prelude::*;
 
+use crate::context::Context;
 use crate::error::{ImageProblem, Result};
 use crate::memory::{Image, Input};
 
@@ -78,6 +79,21 @@ pub fn first_difference(
     Ok(first)
 }
 
+/// Through the image's own context if we know it, so that this comes after work on other queues
+/// and needs no context on the calling thread.
+fn download(umat: &UMat) -> Result<Mat> {
+    let copy = || {
+        let mut mat = Mat::default();
+        umat.copy_to(&mut mat)?;
+        Ok(mat)
+    };
+    let mem = umat.handle(AccessFlag::ACCESS_READ).unwrap_or_default();
+    match if mem.is_null() { None } else { Context::owning(mem)? } {
+        Some(ctx) => ctx.job(|job| job.touch(mem, false, &"the image").and_then(|_| copy())),
+        None => copy(),
+    }
+}
+
 /// An image on the host, read one row at a time as `f64`.
 struct Rows<'a> {
     image: Image<'a>,
@@ -87,10 +103,10 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     fn new(image: Image<'a>) -> Result<Self> {
-        let mut downloaded = Mat::default();
-        if let Image::Device(umat) = image {
-            umat.copy_to(&mut downloaded)?;
-        }
+        let downloaded = match image {
+            Image::Device(umat) => download(umat)?,
+            Image::Host(_) => Mat::default(),
+        };
         Ok(Self { image, downloaded, row: Mat::default() })
     }
 
