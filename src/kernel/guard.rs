@@ -11,7 +11,7 @@ use opencl3::types::cl_buffer_region;
 
 use super::argument::{Access, ImageUse};
 use super::coverage::Coverage;
-use crate::context::Mem;
+use crate::context::{Mem, mem_info};
 use crate::error::{During, Error, Result};
 use crate::memory::{Job, Layout, Shape, View};
 use crate::pixel::PixelType;
@@ -89,8 +89,8 @@ impl Shadow {
         }
         let mut reach = layout.end();
         if !view.layout.is_packed() {
-            let parent = cl3::memory::get_mem_object_info(view.mem, CL_MEM_SIZE);
-            reach = reach.max(parent.during("clGetMemObjectInfo")?.to_size() / step * layout.step);
+            let parent = mem_info(view.mem, CL_MEM_SIZE)?.to_size();
+            reach = reach.max(parent / step * layout.step);
         }
         layout.check_reach().map_err(|problem| problem.of("an image with its guard bands"))?;
 

@@ -12,8 +12,8 @@ use super::argument::{Access, Argument, Form, Given, ImageUse, KernelData};
 use super::call::{Call, Timings};
 use super::check;
 use super::coverage::Coverage;
-use crate::context::{Context, Event};
-use crate::error::{During, Result};
+use crate::context::{Context, Event, mem_info};
+use crate::error::Result;
 use crate::memory::{Image, Image2D, ImageMut, Input, Job, Output, Shape, View};
 use crate::pixel::PixelType;
 
@@ -333,8 +333,7 @@ fn acquire<'a>(
         Memory::Write(output) => job.update(output, role),
         Memory::Buffer(mem) => {
             job.touch(mem, image.writes(), role)?;
-            let bytes = cl3::memory::get_mem_object_info(mem, CL_MEM_SIZE);
-            let bytes = bytes.during("clGetMemObjectInfo")?.to_size();
+            let bytes = mem_info(mem, CL_MEM_SIZE)?.to_size();
             Ok(View { mem, layout: Shape::new(1, bytes, PixelType::BYTE).packed() })
         }
     }

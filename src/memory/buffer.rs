@@ -11,7 +11,7 @@ use opencv::prelude::*;
 
 use super::image::{Input, Output};
 use super::layout::{Layout, Shape, View};
-use crate::context::Context;
+use crate::context::{Context, mem_info};
 use crate::error::{During, ImageProblem, Result};
 
 /// The `opencl3` buffer behind a borrowed `UMat`, and where the pixels lie in it.
@@ -112,12 +112,10 @@ impl Context {
         let shape = Shape::from_opencv(size, typ, ROLE)?;
         self.job(|job| {
             job.touch(mem, false, &ROLE)?;
-            let ask =
-                |what| cl3::memory::get_mem_object_info(mem, what).during("clGetMemObjectInfo");
-            if ask(CL_MEM_TYPE)?.to_uint() != CL_MEM_OBJECT_BUFFER {
+            if mem_info(mem, CL_MEM_TYPE)?.to_uint() != CL_MEM_OBJECT_BUFFER {
                 return Err(ImageProblem::Shape("is an image object, not a buffer".into()).of(ROLE));
             }
-            let capacity = ask(CL_MEM_SIZE)?.to_size();
+            let capacity = mem_info(mem, CL_MEM_SIZE)?.to_size();
             check_fit(Layout { step, ..shape.packed() }, capacity).map_err(|p| p.of(ROLE))?;
             // SAFETY: the buffer is live, and holds the layout.
             unsafe { wrap(mem, shape, step, capacity) }

@@ -5,8 +5,8 @@ use std::panic::Location;
 use std::ptr;
 
 use cl3::memory::{
-    CL_MEM_CONTEXT, CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE,
-    CL_MEM_USE_HOST_PTR,
+    CL_MEM_CONTEXT, CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_HOST_PTR, CL_MEM_READ_ONLY,
+    CL_MEM_READ_WRITE, CL_MEM_SIZE, CL_MEM_USE_HOST_PTR,
 };
 use opencl3::types::{cl_command_queue, cl_mem};
 use opencv::core::{AccessFlag, Mat, UMat};
@@ -15,9 +15,11 @@ use smallvec::SmallVec;
 
 use super::image::{HeaderMut, Image, ImageMut};
 use super::layout::{Layout, Shape, View};
-use crate::context::{Context, Entered, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure};
+use crate::context::{
+    Context, Entered, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
+};
 use crate::device::{Device, DeviceKind};
-use crate::error::{During, ImageProblem, Result};
+use crate::error::{ImageProblem, Result};
 
 pub(crate) const SOURCE: &dyn Display = &"the source";
 pub(crate) const DESTINATION: &dyn Display = &"the destination";
@@ -25,11 +27,19 @@ pub(crate) const DESTINATION: &dyn Display = &"the destination";
 /// Kernels may assume that a buffer starts on a boundary fit for `float16`.
 const SHARED_HOST_ALIGNMENT: usize = 64;
 
-/// A `Mat` whose own memory serves as the device's buffer.
+/// Host memory that serves as a device buffer.
 struct Lent {
-    mem: Mem,
+    mem: cl_mem,
+    /// Set if we made the buffer, from a `Mat`.
+    ours: Option<Mem>,
     bytes: std::ops::Range<usize>,
     written: bool,
+}
+
+impl Lent {
+    fn meets(&self, bytes: &std::ops::Range<usize>) -> bool {
+        self.bytes.start < bytes.end && bytes.start < self.bytes.end
+    }
 }
 
 /// Images borrowed for `'a` stay borrowed until the job has ended.
@@ -90,8 +100,8 @@ impl<'a> Job<'a> {
         for (view, mat) in std::mem::take(&mut self.downloads) {
             self.download(&view, mat)?;
         }
-        for lent in self.lent.iter().filter(|lent| lent.written) {
-            self.publish_to_host(lent.mem.get(), lent.bytes.len())?;
+        for lent in self.lent.iter().filter(|lent| lent.written && lent.ours.is_some()) {
+            self.publish_to_host(lent.mem, lent.bytes.len())?;
         }
         if std::mem::take(&mut self.must_wait) {
             return self.lane().finish();
@@ -239,19 +249,36 @@ impl<'a> Job<'a> {
     /// Checks a caller's memory object and orders its use after other queues'. Returns whether it
     /// was made from host memory.
     pub fn touch(&mut self, mem: cl_mem, writes: bool, role: &dyn Display) -> Result<bool> {
-        let ask = |what| cl3::memory::get_mem_object_info(mem, what).during("clGetMemObjectInfo");
-        if ask(CL_MEM_CONTEXT)?.to_ptr() != self.ctx.as_raw() as isize {
+        if mem_info(mem, CL_MEM_CONTEXT)?.to_ptr() != self.ctx.as_raw() as isize {
             return Err(ImageProblem::ForeignContext.of(role));
         }
-        let flags = ask(CL_MEM_FLAGS)?.to_ulong();
+        let flags = mem_info(mem, CL_MEM_FLAGS)?.to_ulong();
         if writes && flags & CL_MEM_READ_ONLY != 0 {
             let problem = "is written, but its buffer was created CL_MEM_READ_ONLY".into();
             return Err(ImageProblem::Shape(problem).of(role));
         }
-        self.must_wait |= flags & CL_MEM_USE_HOST_PTR != 0;
+        if flags & CL_MEM_USE_HOST_PTR != 0 {
+            self.note_host_memory(mem, writes, role)?;
+        }
         self.other_lanes.iter().try_for_each(|other| other.hold_back(self.lane(), mem, writes))?;
         self.touches.push(Touch { mem: Shared(mem), writes, keep_alive: None });
         Ok(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0)
+    }
+
+    /// Two buffers over the same host bytes have no defined contents once either is written.
+    fn note_host_memory(&mut self, mem: cl_mem, written: bool, role: &dyn Display) -> Result<()> {
+        let start = mem_info(mem, CL_MEM_HOST_PTR)?.to_ptr() as usize;
+        let bytes = start..start + mem_info(mem, CL_MEM_SIZE)?.to_size();
+        let races =
+            |lent: &Lent| lent.mem != mem && (written || lent.written) && lent.meets(&bytes);
+        if self.lent.iter().any(races) {
+            let problem = "is a second buffer over another argument's host memory, and one of \
+                them is written; call get_umat once and use regions of its result, or copy one";
+            return Err(ImageProblem::Shape(problem.into()).of(role));
+        }
+        self.must_wait = true;
+        self.lent.push(Lent { mem, ours: None, bytes, written });
+        Ok(())
     }
 
     /// Lets a CPU device work directly on a `Mat`'s memory, where that is allowed.
@@ -265,11 +292,10 @@ impl<'a> Job<'a> {
         self.check_limits(layout.shape, role)?;
         let start = mat.data() as usize;
         let bytes = start..start + layout.end();
-        let clashes = |lent: &Lent| lent.bytes.start < bytes.end && bytes.start < lent.bytes.end;
         if self.device().kind != DeviceKind::Cpu
             || !layout.is_continuous()
             || !start.is_multiple_of(SHARED_HOST_ALIGNMENT)
-            || self.lent.iter().any(clashes)
+            || self.lent.iter().any(|lent| lent.meets(&bytes))
         {
             return Ok(None);
         }
@@ -281,7 +307,7 @@ impl<'a> Job<'a> {
             Mem::create(self.ctx.as_raw(), flags, bytes.len(), mat.data().cast_mut().cast())
         }?;
         let view = View { mem: mem.get(), layout: layout.shape.packed() };
-        self.lent.push(Lent { mem, bytes, written });
+        self.lent.push(Lent { mem: view.mem, ours: Some(mem), bytes, written });
         Ok(Some(view))
     }
 
