@@ -7,10 +7,10 @@ use cl3::event as stamp;
 use smallvec::{SmallVec, smallvec};
 
 use super::argument::{Access, Argument, Form, ImageUse};
-use super::check;
 use super::coverage::Coverage;
 use super::entry::{Entry, Slot};
 use super::range::{Range, Sizes};
+use super::{check, guard};
 use crate::context::Event;
 use crate::error::{Error, Result};
 use crate::memory::{Job, Shape, View};
@@ -100,9 +100,18 @@ impl<'a> Call<'a> {
         self.checked(job, views, |job, views, ranges| {
             // SAFETY: passed on to the caller.
             let enqueue = |views: &[View]| unsafe { self.enqueue(job, views, ranges) };
+            // `__constant` memory cannot be written, and has no room for bands.
+            let is_guarded = |index: usize| !self.is_constant(index);
+            let images = self.images(views).filter(|image| is_guarded(image.0));
             let images: Vec<_> =
-                self.images(views).map(|(index, image, view)| (index, *image, *view)).collect();
-            let coverage = super::guard::rehearse(job, self.entry.signature(), &images, enqueue)?;
+                images.map(|(index, image, view)| (index, *image, *view)).collect();
+            let coverage = guard::rehearse(job, self.entry.signature(), &images, |shadows| {
+                let mut shadows = shadows.iter();
+                let all = self.images(views).filter_map(|(index, _, view)| {
+                    if is_guarded(index) { shadows.next() } else { Some(view) }
+                });
+                enqueue(&all.copied().collect::<Vec<_>>())
+            })?;
             enqueue(views)?;
             Ok(coverage)
         })
@@ -133,6 +142,16 @@ impl<'a> Call<'a> {
             views.push(if needs_copy { job.duplicate(view)? } else { *view });
         }
         self.check_arguments(job, &views)?;
+        // Drivers hold a whole buffer against the `__constant` limit, however little is used.
+        let mut trimmed = Vec::new();
+        for ((index, ..), view) in self.images(originals).zip(&mut views) {
+            if self.is_constant(index)
+                && let Some(copy) = job.trimmed(view)?
+            {
+                view.mem = copy.get();
+                trimmed.push(copy);
+            }
+        }
         let result = launch(job, &views, &self.ranges(job, &views)?)?;
         for ((_, image, original), view) in self.images(originals).zip(&views) {
             if image.writes() && view.mem != original.mem {
@@ -140,6 +159,11 @@ impl<'a> Call<'a> {
             }
         }
         Ok(result)
+    }
+
+    fn is_constant(&self, index: usize) -> bool {
+        let declared = self.entry.signature().parameters[index].kind;
+        matches!(declared, ParameterKind::Pointer { space: AddressSpace::Constant, .. })
     }
 
     fn placed<'s>(&'s self, views: &'s [View]) -> impl Iterator<Item = Placed<'s>> {
@@ -236,9 +260,7 @@ impl<'a> Call<'a> {
             };
             self.check_stated_type(index, shape)?;
             let limit = device.max_constant_buffer;
-            if matches!(declared, ParameterKind::Pointer { space: AddressSpace::Constant, .. })
-                && bytes as u64 > limit
-            {
+            if self.is_constant(index) && bytes as u64 > limit {
                 let given = format!("{bytes} bytes, past the device's limit of {limit}");
                 return Err(self.mismatch(index, given));
             }

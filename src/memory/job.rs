@@ -27,6 +27,9 @@ pub(crate) const DESTINATION: &dyn Display = &"the destination";
 /// Kernels may assume that a buffer starts on a boundary fit for `float16`.
 const SHARED_HOST_ALIGNMENT: usize = 64;
 
+/// OpenCV rounds small buffers up to this.
+const OPENCV_PADDING: usize = 4096;
+
 /// Host memory that serves as a device buffer.
 struct Lent {
     mem: cl_mem,
@@ -360,6 +363,17 @@ impl<'a> Job<'a> {
         let copy = self.scratch_image(view.shape(), SOURCE)?;
         self.copy(view, &copy)?;
         Ok(copy)
+    }
+
+    /// A buffer that ends where `view` does, if the view's own has more than padding after it.
+    pub fn trimmed(&self, view: &View) -> Result<Option<Mem>> {
+        let end = view.layout.end();
+        if mem_info(view.mem, CL_MEM_SIZE)?.to_size() <= end.next_multiple_of(OPENCV_PADDING) {
+            return Ok(None);
+        }
+        let copy = self.allocate(end)?;
+        self.copy(view, &View { mem: copy.get(), ..*view })?;
+        Ok(Some(copy))
     }
 
     /// `source`, or a copy of it if writing `written` would change it.
