@@ -235,7 +235,7 @@ impl<'a> Call<'a> {
 
     fn check_arguments(&self, job: &Job<'_>, views: &[View]) -> Result<()> {
         let (device, parameters) = (job.device(), &self.entry.signature().parameters);
-        let mut local_memory = self.entry.limits(job).local_memory;
+        let mut local_arguments = 0u64;
         for Placed { index, argument, image } in self.placed(views) {
             let declared = parameters[index].kind;
             let fit = match image {
@@ -252,8 +252,8 @@ impl<'a> Call<'a> {
                 (Argument::Image2D { shape, .. }, _) => (Some(*shape), 0),
                 (Argument::Constant(_, bytes), _) => (None, bytes.len()),
                 (Argument::Local(given, count), _) => {
-                    local_memory =
-                        local_memory.saturating_add(given.size.saturating_mul(*count) as u64);
+                    local_arguments =
+                        local_arguments.saturating_add(given.size.saturating_mul(*count) as u64);
                     continue;
                 }
                 _ => continue,
@@ -266,8 +266,9 @@ impl<'a> Call<'a> {
             }
         }
         // Some drivers count a few bytes of their own on top of a kernel that fits exactly.
-        let has_local_arguments = local_memory > self.entry.limits(job).local_memory;
-        if local_memory > device.local_memory + if has_local_arguments { 1 } else { 64 } {
+        let slack = if local_arguments > 0 { 1 } else { 64 };
+        let local_memory = local_arguments.saturating_add(self.entry.limits(job).local_memory);
+        if local_arguments.max(local_memory.saturating_sub(slack)) > device.local_memory {
             return Err(self.entry.refuse(format!(
                 "it needs {local_memory} bytes of local memory, past the device's limit of {}",
                 device.local_memory

@@ -52,6 +52,12 @@ impl Range {
             (Some(given), Some(required)) if given != required => {
                 return Err(format!("it requires a work-group of {required:?}, given {given:?}"));
             }
+            (_, Some(required)) if required[dimensions..].iter().any(|&size| size > 1) => {
+                return Err(format!(
+                    "it requires a work-group of {required:?}, which has more dimensions than the \
+                     global size {global:?}"
+                ));
+            }
             (given, required) => given.or(required),
         };
         let mut range = Self { dimensions, offset: [0; 3], global: widen(global), local };
