@@ -1,5 +1,6 @@
 //! OpenCV's OpenCL context, adopted.
 
+mod exit;
 mod handle;
 mod lane;
 mod startup;
@@ -106,6 +107,7 @@ impl Context {
             adopted.remove(oldest);
         }
         adopted.push(ctx.clone());
+        ctx.drain_at_exit();
         Ok(ctx)
     }
 

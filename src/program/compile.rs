@@ -60,6 +60,7 @@ pub(super) fn cached(ctx: &Context, unit: &str, flags: &str) -> Result<Arc<Compi
     programs.by_key.get(&key, || {
         let compiled =
             load(ctx, &key, flags).map_or_else(|| compile(ctx, &key, unit, flags), Ok)?;
+        ctx.drain_at_exit();
         programs.built.fetch_add(1, Ordering::Relaxed);
         Ok(compiled)
     })

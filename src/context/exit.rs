@@ -1,0 +1,58 @@
+//! Lets PoCL's queues drain before the process ends.
+//!
+//! PoCL compiles a kernel on its own threads when the kernel is about to start, and crashes if
+//! `exit` destroys LLVM's static objects meanwhile.
+
+use std::ffi::c_int;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{ADOPTED, Context};
+
+/// Long enough for a compile; a kernel that never ends must not keep the process alive.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+struct DrainOnDrop;
+
+impl Drop for DrainOnDrop {
+    fn drop(&mut self) {
+        drain();
+    }
+}
+
+thread_local! {
+    /// On the main thread this is dropped before any static object is.
+    static BEFORE_STATICS: DrainOnDrop = const { DrainOnDrop };
+}
+
+impl Context {
+    fn compiles_in_background(&self) -> bool {
+        self.device().version.to_lowercase().contains("pocl")
+    }
+
+    /// Exit handlers run newest first, and ours must precede those that the compiler has added, so
+    /// this is called again after each build.
+    pub(crate) fn drain_at_exit(&self) {
+        if self.compiles_in_background() {
+            atexit(drain);
+            if thread::current().name() == Some("main") {
+                let _ = BEFORE_STATICS.try_with(|_| {});
+            }
+        }
+    }
+}
+
+extern "C" fn drain() {
+    let deadline = Instant::now() + PATIENCE;
+    let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
+    let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);
+    for done in lanes.filter_map(|lane| lane.mark().ok()) {
+        while matches!(done.is_complete(), Ok(false)) && Instant::now() < deadline {
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+}
