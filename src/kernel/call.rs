@@ -17,6 +17,9 @@ use crate::memory::{Job, Shape, View};
 use crate::pixel::PixelType;
 use crate::program::{AddressSpace, DataType, ParameterKind};
 
+/// Some drivers count up to this much local memory of their own on top of a kernel's.
+const DRIVER_LOCAL_BYTES: u64 = 64;
+
 /// How long a launch took, by the device's clock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -265,8 +268,7 @@ impl<'a> Call<'a> {
                 return Err(self.mismatch(index, given));
             }
         }
-        // Some drivers count a few bytes of their own on top of a kernel that fits exactly.
-        let slack = if local_arguments > 0 { 1 } else { 64 };
+        let slack = if local_arguments > 0 { 1 } else { DRIVER_LOCAL_BYTES };
         let local_memory = local_arguments.saturating_add(self.entry.limits(job).local_memory);
         if local_arguments.max(local_memory.saturating_sub(slack)) > device.local_memory {
             return Err(self.entry.refuse(format!(
@@ -322,7 +324,18 @@ impl<'a> Call<'a> {
             })?;
         let range = Range::new(&global, self.local.as_deref(), self.round_up, limits, device)
             .map_err(|reason| self.entry.refuse(reason))?;
-        if range.local.is_some() || self.entry.compiled.facts.sees_groups {
+        let facts = &self.entry.compiled.facts;
+        if range.local.is_none()
+            && facts.assumes_group_size
+            && limits.local_memory > DRIVER_LOCAL_BYTES
+        {
+            return Err(self.entry.refuse(
+                "its __local array is laid out for a work-group size that it does not state; add \
+                 __attribute__((reqd_work_group_size(X, Y, 1))), or launch it with local()"
+                    .into(),
+            ));
+        }
+        if range.local.is_some() || facts.sees_groups {
             return Ok(smallvec![range]);
         }
         let most_items = limits.work_group_size.min(device.max_work_item_sizes[0]);

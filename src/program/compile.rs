@@ -29,7 +29,7 @@ pub(crate) struct Compiled {
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
-const FACTS_EDITION: &str = "2";
+const FACTS_EDITION: &str = "3";
 
 /// What only a build from source can tell, and the cache therefore keeps beside the binary.
 #[derive(Serialize, Deserialize)]
@@ -38,6 +38,8 @@ pub(crate) struct Facts {
     pub log: String,
     /// Whether the source can tell how work-items are grouped or how many there are.
     pub sees_groups: bool,
+    /// Whether the source uses local ids without ever asking how large the group is.
+    pub assumes_group_size: bool,
 }
 
 #[derive(Default)]
@@ -80,7 +82,8 @@ fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result
     let (program, log) = from_source(ctx, unit, flags)?;
     let mut signatures = Signature::query_all(&program, unit)?;
     typedefs::resolve(ctx, unit, flags, &mut signatures);
-    let facts = Facts { signatures, log, sees_groups: sees_groups(unit) };
+    let assumes_group_size = unit.contains("get_local_id") && !unit.contains("get_local_size");
+    let facts = Facts { signatures, log, sees_groups: sees_groups(unit), assumes_group_size };
     // `opencl3` can load a binary for one device only.
     if ctx.devices().len() == 1 {
         disk::store(key, || {
