@@ -25,7 +25,7 @@ impl Drop for DrainOnDrop {
 }
 
 thread_local! {
-    /// On the main thread this is dropped before any static object is.
+    /// `exit` drops the calling thread's values before any static object.
     static BEFORE_STATICS: DrainOnDrop = const { DrainOnDrop };
 }
 
@@ -34,14 +34,13 @@ impl Context {
         self.device().version.to_lowercase().contains("pocl")
     }
 
-    /// Exit handlers run newest first, and ours must precede those that the compiler has added, so
-    /// this is called again after each build.
+    /// Makes the calling thread drain the queues as it ends, with an exit handler in case another
+    /// thread ends the process. Handlers run newest first and ours should precede the compiler's,
+    /// so this is called again after each build.
     pub(crate) fn drain_at_exit(&self) {
         if self.compiles_in_background() {
             atexit(drain);
-            if thread::current().name() == Some("main") {
-                let _ = BEFORE_STATICS.try_with(|_| {});
-            }
+            let _ = BEFORE_STATICS.try_with(|_| {});
         }
     }
 }
@@ -50,7 +49,9 @@ extern "C" fn drain() {
     let deadline = Instant::now() + PATIENCE;
     let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
     let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);
-    for done in lanes.filter_map(|lane| lane.mark().ok()) {
+    let marks: Vec<_> = lanes.filter_map(|lane| lane.mark().ok()).collect();
+    drop(adopted);
+    for done in marks {
         while matches!(done.is_complete(), Ok(false)) && Instant::now() < deadline {
             thread::sleep(Duration::from_micros(200));
         }
