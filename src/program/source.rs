@@ -236,25 +236,29 @@ impl Comments {
     }
 }
 
-/// Some compilers ignore `#line` and report `<kernel>:N` for line N of the unit. This restores
-/// the caller's names and numbers.
+/// Some compilers ignore `#line` and report line N of the unit under a name of their own. This
+/// restores the caller's names and numbers.
 pub(super) fn relocate(log: &str, unit: &str) -> String {
-    const UNIT: &str = "<kernel>:";
     let marks: Vec<(usize, usize, &str)> = (unit.lines().zip(1..))
         .filter_map(|(line, at)| {
             let (number, name) = line.strip_prefix("#line ")?.split_once(' ')?;
             Some((at, number.parse().ok()?, name.trim_matches('"')))
         })
         .collect();
+    // Oclgrind's name for the unit is one that a caller's file could have.
+    let is_oclgrind = log.contains("input.cl:") && !marks.iter().any(|m| m.2.ends_with("input.cl"));
+    let unit_name = if is_oclgrind { "input.cl:" } else { "<kernel>:" };
     let restore = |piece: &str| {
         let (digits, rest) = piece.split_at(piece.find(|c: char| !c.is_ascii_digit())?);
         let line: usize = digits.parse().ok()?;
         let (at, number, name) = marks[..marks.partition_point(|mark| mark.0 < line)].last()?;
         Some(format!("{name}:{}{rest}", number.saturating_add(line - at - 1)))
     };
-    let mut pieces = log.split(UNIT);
+    let mut pieces = log.split(unit_name);
     let first = pieces.next().unwrap_or_default().to_string();
-    pieces.fold(first, |log, piece| log + &restore(piece).unwrap_or_else(|| [UNIT, piece].concat()))
+    pieces.fold(first, |log, piece| {
+        log + &restore(piece).unwrap_or_else(|| [unit_name, piece].concat())
+    })
 }
 
 #[cfg(test)]
