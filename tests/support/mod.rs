@@ -3,6 +3,9 @@
 // Each test program uses its own part of this.
 #![allow(dead_code)]
 
+pub mod fixtures;
+pub mod process;
+
 use cvcl::{Context, Input};
 use fastrand::Rng;
 use opencv::core::{self, Mat, Rect, Scalar, Size, UMat};
