@@ -16,6 +16,16 @@
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
+// The `opencv` crate then leaves out all of `cv::ocl`, so say why before the missing names do.
+const _: () = opencv::opencv_has_inherent_feature_opencl! {
+    {} else {
+        compile_error!(
+            "this OpenCV was built without OpenCL; use a build with WITH_OPENCL=ON, such as \
+             Debian's libopencv-dev"
+        )
+    }
+};
+
 mod context;
 mod device;
 mod error;
@@ -25,6 +35,14 @@ pub mod ops;
 mod pixel;
 mod program;
 mod scan_kernel;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/kernels.md")]
+struct KernelsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/porting.md")]
+struct PortingPage;
 
 pub use context::{AsContext, Context, Event, Handover, Worker};
 pub use device::{Device, DeviceKind, Platform, platforms};

@@ -35,6 +35,10 @@ impl Context {
     /// Calls of this crate on different queues wait for each other where they share an image.
     /// OpenCV's calls do not, so pass images between queues with [`hand_over`](Self::hand_over).
     ///
+    /// With OpenCV's buffer pool on (the default on Intel), an image dropped under OpenCV's own
+    /// `copy_to` or `try_clone` can be reused by another queue too early. Copy with
+    /// [`ops::copy`](crate::ops::copy) there, or set `OPENCV_OPENCL_BUFFERPOOL_LIMIT=0`.
+    ///
     /// ```
     /// use opencv::core::{CV_8UC1, Size};
     ///
