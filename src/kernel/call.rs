@@ -7,15 +7,18 @@ use cl3::event as stamp;
 use smallvec::{SmallVec, smallvec};
 
 use super::argument::{Access, Argument, Form, ImageUse};
-use super::check;
 use super::coverage::Coverage;
 use super::entry::{Entry, Slot};
 use super::range::{Range, Sizes};
+use super::{check, guard};
 use crate::context::Event;
 use crate::error::{Error, Result};
 use crate::memory::{Job, Shape, View};
 use crate::pixel::PixelType;
 use crate::program::{AddressSpace, DataType, ParameterKind};
+
+/// Some drivers count up to this much local memory of their own on top of a kernel's.
+const DRIVER_LOCAL_BYTES: u64 = 64;
 
 /// How long a launch took, by the device's clock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,9 +103,18 @@ impl<'a> Call<'a> {
         self.checked(job, views, |job, views, ranges| {
             // SAFETY: passed on to the caller.
             let enqueue = |views: &[View]| unsafe { self.enqueue(job, views, ranges) };
+            // `__constant` memory cannot be written, and has no room for bands.
+            let is_guarded = |index: usize| !self.is_constant(index);
+            let images = self.images(views).filter(|image| is_guarded(image.0));
             let images: Vec<_> =
-                self.images(views).map(|(index, image, view)| (index, *image, *view)).collect();
-            let coverage = super::guard::rehearse(job, self.entry.signature(), &images, enqueue)?;
+                images.map(|(index, image, view)| (index, *image, *view)).collect();
+            let coverage = guard::rehearse(job, self.entry.signature(), &images, |shadows| {
+                let mut shadows = shadows.iter();
+                let all = self.images(views).filter_map(|(index, _, view)| {
+                    if is_guarded(index) { shadows.next() } else { Some(view) }
+                });
+                enqueue(&all.copied().collect::<Vec<_>>())
+            })?;
             enqueue(views)?;
             Ok(coverage)
         })
@@ -133,6 +145,16 @@ impl<'a> Call<'a> {
             views.push(if needs_copy { job.duplicate(view)? } else { *view });
         }
         self.check_arguments(job, &views)?;
+        // Drivers hold a whole buffer against the `__constant` limit, however little is used.
+        let mut trimmed = Vec::new();
+        for ((index, ..), view) in self.images(originals).zip(&mut views) {
+            if self.is_constant(index)
+                && let Some(copy) = job.trimmed(view)?
+            {
+                view.mem = copy.get();
+                trimmed.push(copy);
+            }
+        }
         let result = launch(job, &views, &self.ranges(job, &views)?)?;
         for ((_, image, original), view) in self.images(originals).zip(&views) {
             if image.writes() && view.mem != original.mem {
@@ -140,6 +162,11 @@ impl<'a> Call<'a> {
             }
         }
         Ok(result)
+    }
+
+    fn is_constant(&self, index: usize) -> bool {
+        let declared = self.entry.signature().parameters[index].kind;
+        matches!(declared, ParameterKind::Pointer { space: AddressSpace::Constant, .. })
     }
 
     fn placed<'s>(&'s self, views: &'s [View]) -> impl Iterator<Item = Placed<'s>> {
@@ -211,7 +238,7 @@ impl<'a> Call<'a> {
 
     fn check_arguments(&self, job: &Job<'_>, views: &[View]) -> Result<()> {
         let (device, parameters) = (job.device(), &self.entry.signature().parameters);
-        let mut local_memory = self.entry.limits(job).local_memory;
+        let mut local_arguments = 0u64;
         for Placed { index, argument, image } in self.placed(views) {
             let declared = parameters[index].kind;
             let fit = match image {
@@ -228,24 +255,22 @@ impl<'a> Call<'a> {
                 (Argument::Image2D { shape, .. }, _) => (Some(*shape), 0),
                 (Argument::Constant(_, bytes), _) => (None, bytes.len()),
                 (Argument::Local(given, count), _) => {
-                    local_memory =
-                        local_memory.saturating_add(given.size.saturating_mul(*count) as u64);
+                    local_arguments =
+                        local_arguments.saturating_add(given.size.saturating_mul(*count) as u64);
                     continue;
                 }
                 _ => continue,
             };
             self.check_stated_type(index, shape)?;
             let limit = device.max_constant_buffer;
-            if matches!(declared, ParameterKind::Pointer { space: AddressSpace::Constant, .. })
-                && bytes as u64 > limit
-            {
+            if self.is_constant(index) && bytes as u64 > limit {
                 let given = format!("{bytes} bytes, past the device's limit of {limit}");
                 return Err(self.mismatch(index, given));
             }
         }
-        // Some drivers count a few bytes of their own on top of a kernel that fits exactly.
-        let has_local_arguments = local_memory > self.entry.limits(job).local_memory;
-        if local_memory > device.local_memory + if has_local_arguments { 1 } else { 64 } {
+        let slack = if local_arguments > 0 { 1 } else { DRIVER_LOCAL_BYTES };
+        let local_memory = local_arguments.saturating_add(self.entry.limits(job).local_memory);
+        if local_arguments.max(local_memory.saturating_sub(slack)) > device.local_memory {
             return Err(self.entry.refuse(format!(
                 "it needs {local_memory} bytes of local memory, past the device's limit of {}",
                 device.local_memory
@@ -299,7 +324,18 @@ impl<'a> Call<'a> {
             })?;
         let range = Range::new(&global, self.local.as_deref(), self.round_up, limits, device)
             .map_err(|reason| self.entry.refuse(reason))?;
-        if range.local.is_some() || self.entry.compiled.facts.sees_groups {
+        let facts = &self.entry.compiled.facts;
+        if range.local.is_none()
+            && facts.assumes_group_size
+            && limits.local_memory > DRIVER_LOCAL_BYTES
+        {
+            return Err(self.entry.refuse(
+                "its __local array is laid out for a work-group size that it does not state; add \
+                 __attribute__((reqd_work_group_size(X, Y, 1))), or launch it with local()"
+                    .into(),
+            ));
+        }
+        if range.local.is_some() || facts.sees_groups {
             return Ok(smallvec![range]);
         }
         let most_items = limits.work_group_size.min(device.max_work_item_sizes[0]);

@@ -28,6 +28,9 @@ pub(crate) struct Compiled {
     pub origin: Origin,
 }
 
+/// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
+const FACTS_EDITION: &str = "3";
+
 /// What only a build from source can tell, and the cache therefore keeps beside the binary.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Facts {
@@ -35,6 +38,8 @@ pub(crate) struct Facts {
     pub log: String,
     /// Whether the source can tell how work-items are grouped or how many there are.
     pub sees_groups: bool,
+    /// Whether the source uses local ids without ever asking how large the group is.
+    pub assumes_group_size: bool,
 }
 
 #[derive(Default)]
@@ -57,6 +62,7 @@ pub(super) fn cached(ctx: &Context, unit: &str, flags: &str) -> Result<Arc<Compi
     programs.by_key.get(&key, || {
         let compiled =
             load(ctx, &key, flags).map_or_else(|| compile(ctx, &key, unit, flags), Ok)?;
+        ctx.drain_at_exit();
         programs.built.fetch_add(1, Ordering::Relaxed);
         Ok(compiled)
     })
@@ -66,7 +72,7 @@ fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
     let devices = ctx.devices().iter();
     let devices = devices.flat_map(|d| [&*d.name, &d.vendor, &d.version, &d.driver_version]);
     let mut hasher = blake3::Hasher::new();
-    for part in [env!("CARGO_PKG_VERSION"), unit, flags].into_iter().chain(devices) {
+    for part in [env!("CARGO_PKG_VERSION"), FACTS_EDITION, unit, flags].into_iter().chain(devices) {
         hasher.update(part.as_bytes()).update(&[0]);
     }
     hasher.finalize()
@@ -74,9 +80,10 @@ fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
 
 fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result<Compiled> {
     let (program, log) = from_source(ctx, unit, flags)?;
-    let mut signatures = Signature::query_all(&program)?;
+    let mut signatures = Signature::query_all(&program, unit)?;
     typedefs::resolve(ctx, unit, flags, &mut signatures);
-    let facts = Facts { signatures, log, sees_groups: sees_groups(unit) };
+    let assumes_group_size = unit.contains("get_local_id") && !unit.contains("get_local_size");
+    let facts = Facts { signatures, log, sees_groups: sees_groups(unit), assumes_group_size };
     // `opencl3` can load a binary for one device only.
     if ctx.devices().len() == 1 {
         disk::store(key, || {
