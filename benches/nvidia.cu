@@ -19,6 +19,8 @@ namespace {
 
 constexpr int kBatches = 9;
 constexpr int kCallsPerBatch = 64;
+// Slow calls get shorter batches.
+constexpr double kBatchMicroseconds = 25000;
 constexpr int kSets = 16;
 
 struct Buffers {
@@ -45,12 +47,14 @@ template <typename Call>
 void row(const char* name, Call call) {
     std::vector<double> times;
     // The first batch warms up.
-    for (int batch = 0; batch <= kBatches; ++batch) {
+    for (int batch = 0, calls = kSets; batch <= kBatches; ++batch) {
         auto start = std::chrono::steady_clock::now();
-        for (int n = 0; n < kCallsPerBatch; ++n) require(call(sets[n % kSets]), name);
+        for (int n = 0; n < calls; ++n) require(call(sets[(batch * calls + n) % kSets]), name);
         require(cudaDeviceSynchronize(), name);
         std::chrono::duration<double, std::micro> elapsed = std::chrono::steady_clock::now() - start;
-        if (batch > 0) times.push_back(elapsed.count() / kCallsPerBatch);
+        double each = elapsed.count() / calls;
+        if (batch > 0) times.push_back(each);
+        calls = std::clamp(int(kBatchMicroseconds / each), 1, kCallsPerBatch);
     }
     std::sort(times.begin(), times.end());
     std::printf("%s\t%.2f\n", name, times[kBatches / 2]);
@@ -93,5 +97,88 @@ int main(int count, char** arguments) {
     row("integral and squares 8UC1", [&](Buffers b) {
         return nppiSqrIntegral_8u32s64f_C1R_Ctx(b.src, w, (Npp32s*)b.dst, 4 * padded, (Npp64f*)b.extra,
                                                 8 * padded, size, 0, 0, stream);
+    });
+
+    Npp8u* work = allocate(size_t(1) << 30);
+    row("prefix sum 32SC1, whole image", [&](Buffers b) {
+        size_t work_bytes = size_t(1) << 30;
+        return int(cub::DeviceScan::InclusiveSum(work, work_bytes, (unsigned*)b.src, (unsigned*)b.dst, w * size.height));
+    });
+
+    // NPP's filters take only this border.
+    const NppiBorderType border = NPP_BORDER_REPLICATE;
+    const NppiPoint origin{0, 0};
+    char name[64];
+    for (int k : {5, 15, 31, 101}) {
+        std::snprintf(name, sizeof name, "box %dx%d 8UC1", k, k);
+        // Where NPP has two ways, both are timed and the benchmark keeps the faster.
+        if (k < 100) row(name, [&](Buffers b) {
+            return nppiFilterBoxBorder_8u_C1R_Ctx(b.src, w, size, origin, b.dst, w, size, {k, k}, {k / 2, k / 2}, border, stream);
+        });
+        if (k > 5) row(name, [&](Buffers b) {
+            return nppiFilterBoxBorderAdvanced_8u_C1R_Ctx(b.src, w, size, origin, b.dst, w, size, {k, k}, {k / 2, k / 2}, border, work, stream);
+        });
+    }
+    Npp8u* ones = allocate(128);
+    require(cudaMemset(ones, 1, 128), "cudaMemset");
+    row("erode 3x3 8UC1", [&](Buffers b) {
+        return nppiErode3x3Border_8u_C1R_Ctx(b.src, w, size, origin, b.dst, w, size, border, stream);
+    });
+    for (int k : {7, 15, 101}) {
+        std::snprintf(name, sizeof name, "erode %dx%d 8UC1", k, k);
+        row(name, [&](Buffers b) {
+            int across = nppiErodeBorder_8u_C1R_Ctx(b.src, w, size, origin, b.extra, w, size, ones, {k, 1}, {k / 2, 0}, border, stream);
+            return across | nppiErodeBorder_8u_C1R_Ctx(b.extra, w, size, origin, b.dst, w, size, ones, {1, k}, {0, k / 2}, border, stream);
+        });
+    }
+    row("adaptive mean 31 8UC1", [&](Buffers b) {
+        return nppiFilterThresholdAdaptiveBoxBorder_8u_C1R_Ctx(b.src, w, size, origin, b.dst, w, size, {31, 31}, 5, 255, 0, border, stream);
+    });
+    const std::pair<int, NppiMaskSize> masks[] = {{5, NPP_MASK_SIZE_5_X_5}, {9, NPP_MASK_SIZE_9_X_9}, {15, NPP_MASK_SIZE_15_X_15}};
+    for (const auto& mask : masks) {
+        std::snprintf(name, sizeof name, "Gaussian %dx%d 8UC1", mask.first, mask.first);
+        row(name, [&](Buffers b) {
+            return nppiFilterGaussBorder_8u_C1R_Ctx(b.src, w, size, origin, b.dst, w, size, mask.second, border, stream);
+        });
+        std::snprintf(name, sizeof name, "Gaussian %dx%d 8UC3", mask.first, mask.first);
+        row(name, [&](Buffers b) {
+            return nppiFilterGaussBorder_8u_C3R_Ctx(b.src, 3 * w, size, origin, b.dst, 3 * w, size, mask.second, border, stream);
+        });
+    }
+    row("Sobel 3x3 8UC1 to 16S", [&](Buffers b) {
+        return nppiFilterSobelVertBorder_8u16s_C1R_Ctx(b.src, w, size, origin, (Npp16s*)b.dst, 2 * w, size, NPP_MASK_SIZE_3_X_3, border, stream);
+    });
+    row("histogram 8UC1", [&](Buffers b) {
+        return nppiHistogramEven_8u_C1R_Ctx(b.src, w, size, (Npp32s*)b.dst, 257, 0, 256, work, stream);
+    });
+
+    // The benchmark's reductions end with the result on the host, so these do too.
+    const auto fetched = [](Buffers b, int status) {
+        double result[4];
+        return status | int(cudaMemcpy(result, b.dst, sizeof result, cudaMemcpyDeviceToHost));
+    };
+    row("sum 8UC1", [&](Buffers b) { return fetched(b, nppiSum_8u_C1R_Ctx(b.src, w, size, work, (Npp64f*)b.dst, stream)); });
+    row("min_max_loc 8UC1", [&](Buffers b) {
+        NppiPoint* places = (NppiPoint*)b.dst + 1;
+        return fetched(b, nppiMinMaxIndx_8u_C1R_Ctx(b.src, w, size, b.dst, b.dst + 4, places, places + 1, work, stream));
+    });
+    row("mean_std_dev 8UC1", [&](Buffers b) {
+        return fetched(b, nppiMean_StdDev_8u_C1R_Ctx(b.src, w, size, work, (Npp64f*)b.dst, (Npp64f*)b.dst + 1, stream));
+    });
+
+    row("BGR to gray 8UC3", [&](Buffers b) { return nppiRGBToGray_8u_C3C1R_Ctx(b.src, 3 * w, b.dst, w, size, stream); });
+    row("BGR to RGB 8UC3", [&](Buffers b) {
+        const int order[] = {2, 1, 0};
+        return nppiSwapChannels_8u_C3R_Ctx(b.src, 3 * w, b.dst, 3 * w, size, order, stream);
+    });
+    row("threshold 8UC1", [&](Buffers b) {
+        return nppiCompareC_8u_C1R_Ctx(b.src, w, 100, b.dst, w, size, NPP_CMP_GREATER, stream);
+    });
+    row("compare 32FC1", [&](Buffers b) {
+        return nppiCompareC_32f_C1R_Ctx((Npp32f*)b.src, 4 * w, 99.5f, b.dst, w, size, NPP_CMP_GREATER, stream);
+    });
+    row("add_scalar 8UC3", [&](Buffers b) {
+        const Npp8u means[] = {104, 117, 123};
+        return nppiAddC_8u_C3RSfs_Ctx(b.src, 3 * w, means, b.dst, 3 * w, size, 0, stream);
     });
 }

@@ -87,6 +87,10 @@ impl ScalarType {
         }
     }
 
+    pub(crate) fn depth_name(self) -> &'static str {
+        self.depth().1
+    }
+
     /// OpenCV's depth and its short name. Scalars that OpenCV 4 lacks never reach a pixel type.
     fn depth(self) -> (i32, &'static str) {
         DEPTHS.iter().find(|entry| entry.0 == self).map_or((-1, self.name()), |e| (e.1, e.2))

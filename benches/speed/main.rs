@@ -1,7 +1,10 @@
 //! Times `cvcl` beside its peers. `docs/performance.md` gives the method.
 
 mod launches;
+mod loops;
 mod measure;
+#[macro_use]
+mod operation;
 mod operations;
 mod overheads;
 mod report;
@@ -75,7 +78,7 @@ fn main() -> Result<()> {
         let nvidia = options.nvidia.as_deref().map(|program| measure::nvidia(program, size));
         let nvidia = nvidia.transpose()?.unwrap_or_default();
         report.heading(&workload);
-        for operation in operations::all().iter().filter(|operation| wanted(&operation.name)) {
+        for operation in operations::all()?.iter().filter(|operation| wanted(&operation.name)) {
             let timed = workload.time(operation, !options.no_opencv, &ctx);
             let mut row = timed.with_context(|| operation.name.clone())?;
             row.nvidia = nvidia.get(&operation.name).copied();

@@ -48,6 +48,10 @@ pub fn nvidia(program: &Path, size: Size) -> Result<HashMap<String, f64>> {
         Command::new(program).args([size.width, size.height].map(|n| n.to_string())).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let text = String::from_utf8(output.stdout)?;
-    let rows = text.lines().filter_map(|line| line.split_once('\t'));
-    rows.map(|(name, time)| Ok((name.into(), time.parse()?))).collect()
+    let mut fastest = HashMap::new();
+    for (name, time) in text.lines().filter_map(|line| line.split_once('\t')) {
+        let best = fastest.entry(name.to_string()).or_insert(f64::INFINITY);
+        *best = time.parse::<f64>()?.min(*best);
+    }
+    Ok(fastest)
 }

@@ -10,7 +10,7 @@ use opencv::imgproc;
 use opencv::prelude::*;
 
 use crate::measure::per_call;
-use crate::operations::Operation;
+use crate::operation::Operation;
 use crate::report::Row;
 
 /// The buffers in rotation hold this much, several times any cache.
@@ -123,6 +123,7 @@ impl Workload {
         let scratch_bytes = ctx.scratch_bytes();
         for (actual, expected) in sets[count - 1].1.iter().zip(&expected) {
             if let Some(difference) = cvcl::first_difference(actual, expected, operation.tolerance)?
+                && difference.count as f64 > operation.ties * expected.total() as f64
             {
                 bail!("wrong result: {difference}");
             }

@@ -1,6 +1,6 @@
 // The integral image for devices whose work-groups cooperate.
 //
-// The image is cut into bands of ROWS rows. `sum_above` finds each column's sum above each band.
+// The image is cut into bands of ROWS rows. `sum_bands` finds each column's sum above each band.
 // `scan_bands` then finishes a band on its own, so the output is written once and never read.
 //
 // SRC, COLUMN, SUM, DST: the types of a channel, a column's sum, a running sum and a result.
@@ -18,7 +18,7 @@ INLINE COLUMN4 terms4(const SRC* values) {
 // Row b of `above` gets the sums of bands 0 to b. A work-group takes a strip of the full height,
 // and each work-item four columns of SHARE bands at a time.
 __kernel GROUP_SIZE(ACROSS, DOWN)
-void sum_above(INPUT(src), __global COLUMN4* restrict above, int quads, int width, int bands) {
+void sum_bands(INPUT(src), int width, __global COLUMN4* restrict above, int quads, int bands) {
     __local COLUMN4 carries[DOWN][ACROSS];
     int across = get_local_id(0), down = get_local_id(1), quad = get_global_id(0);
     int column = down * ACROSS + across, x = min(4 * quad, (width - 1) & ~3);
@@ -60,7 +60,7 @@ void sum_above(INPUT(src), __global COLUMN4* restrict above, int quads, int widt
 // A work-group walks along one band, a tile at a time: along the rows, then down the columns.
 // The sums above the band go in as part of its first row.
 __kernel GROUP_SIZE(ITEMS, 1)
-void scan_bands(INPUT(src), __global const COLUMN4* restrict above, int quads, int width,
+void scan_bands(INPUT(src), int width, __global const COLUMN4* restrict above, int quads, int bands,
                 OUTPUT(dst), int rows) {
     __local SUM tile[ROWS][TILE] __attribute__((aligned(32)));
     __local SUM before[ROWS][RUNS * CN + 4] __attribute__((aligned(32)));

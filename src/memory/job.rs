@@ -162,6 +162,15 @@ impl<'a> Job<'a> {
         self.writable(image, false, role)
     }
 
+    /// Empties the caller's image.
+    pub fn clear(&self, image: ImageMut<'_>) -> Result<()> {
+        if let Image::Device(umat) = image.image() {
+            refuse_mapped(umat, DESTINATION)?;
+        }
+        image.clear();
+        Ok(())
+    }
+
     /// Copies `view` into the caller's image, allocating it if need be.
     pub fn deliver(&mut self, view: View, mut image: ImageMut<'a>) -> Result<()> {
         self.reshape(&mut image, view.shape(), DESTINATION)?;
@@ -196,9 +205,7 @@ impl<'a> Job<'a> {
                     if fresh.handle(AccessFlag::ACCESS_READ)?.is_null() {
                         return Err(ImageProblem::OutOfMemory(shape.bytes()).of(role));
                     }
-                    // Dropping a mapped image would abort.
-                    umat.handle(AccessFlag::ACCESS_READ)
-                        .map_err(|_| ImageProblem::Mapped.of(role))?;
+                    refuse_mapped(umat, role)?;
                     **umat = fresh;
                 }
             }
@@ -314,7 +321,7 @@ impl<'a> Job<'a> {
         Ok(Some(view))
     }
 
-    fn staged(&mut self, mat: &Mat, layout: Layout, role: &dyn Display) -> Result<View> {
+    pub(super) fn staged(&mut self, mat: &Mat, layout: Layout, role: &dyn Display) -> Result<View> {
         let view = self.scratch_image(layout.shape, role)?;
         self.upload(mat, &view)?;
         Ok(view)
@@ -354,6 +361,16 @@ impl<'a> Job<'a> {
         Ok(mem)
     }
 
+    /// Lets later steps of this job, which the queue keeps in order, reuse a scratch buffer.
+    pub fn recycle(&mut self, mem: cl_mem) {
+        if let Some(index) = self.scratch.iter().position(|scratch| scratch.mem.get() == mem) {
+            let scratch = self.scratch.swap_remove(index);
+            let mut idle = self.entered.lane.scratch.lock();
+            let place = idle.partition_point(|other| other.bytes < scratch.bytes);
+            idle.insert(place, scratch);
+        }
+    }
+
     /// A buffer that is not worth keeping.
     pub fn allocate(&self, bytes: usize) -> Result<Mem> {
         // SAFETY: the context is live, and there is no host pointer.
@@ -384,6 +401,11 @@ impl<'a> Job<'a> {
     }
 }
 
+/// Dropping the last header of a mapped image would abort.
+fn refuse_mapped(umat: &UMat, role: &dyn Display) -> Result<()> {
+    umat.handle(AccessFlag::ACCESS_READ).map(drop).map_err(|_| ImageProblem::Mapped.of(role))
+}
+
 impl Drop for Job<'_> {
     fn drop(&mut self) {
         // After an error, commands that use borrowed memory may already be queued.
@@ -391,10 +413,8 @@ impl Drop for Job<'_> {
         if self.must_wait || holds_pooled {
             log_failure(self.lane().finish());
         }
-        if !self.scratch.is_empty() {
-            let mut idle = self.entered.lane.scratch.lock();
-            idle.extend(self.scratch.drain(..));
-            idle.sort_unstable_by_key(|scratch| scratch.bytes);
+        while let Some(scratch) = self.scratch.last() {
+            self.recycle(scratch.mem.get());
         }
     }
 }

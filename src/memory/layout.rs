@@ -45,6 +45,15 @@ impl Shape {
         [self.row_bytes(), self.rows, self.slices.unwrap_or(1)]
     }
 
+    /// The channel values in one row.
+    pub fn row_values(self) -> usize {
+        self.cols * self.pixel.channels
+    }
+
+    pub fn with_pixel(self, pixel: PixelType) -> Self {
+        Self { pixel, ..self }
+    }
+
     /// The size without padding.
     pub fn bytes(self) -> usize {
         self.extent().into_iter().fold(1, usize::saturating_mul)
@@ -128,6 +137,21 @@ pub(crate) struct View {
 impl View {
     pub fn shape(&self) -> Shape {
         self.layout.shape
+    }
+
+    /// The same bytes as one row, if there are no gaps between them.
+    pub fn as_one_row(&self) -> Option<Self> {
+        let Shape { rows, cols, pixel, .. } = self.shape();
+        let layout =
+            Layout { offset: self.layout.offset, ..Shape::new(1, rows * cols, pixel).packed() };
+        self.layout.is_continuous().then_some(Self { layout, ..*self })
+    }
+
+    /// The same bytes with each channel as a pixel.
+    pub fn as_one_channel(&self) -> Self {
+        let Shape { rows, cols, pixel, .. } = self.shape();
+        let shape = Shape::new(rows, cols * pixel.channels, PixelType { channels: 1, ..pixel });
+        Self { layout: Layout { shape, ..self.layout }, ..*self }
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

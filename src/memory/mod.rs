@@ -6,6 +6,7 @@ mod image;
 mod image2d;
 mod job;
 mod layout;
+mod surroundings;
 mod transfer;
 
 pub use buffer::UMatBuffer;
@@ -15,3 +16,4 @@ pub use image::{Input, Output};
 pub use image2d::Image2D;
 pub(crate) use job::{DESTINATION, Job, SOURCE};
 pub(crate) use layout::{Layout, Shape, View};
+pub(crate) use surroundings::Surrounded;

@@ -1,13 +1,65 @@
 //! Replacements for `cv::ocl` calls: OpenCV's arguments, then the context.
 //!
-//! Each takes `UMat`s, `Mat`s or regions of them, and always runs on the device. A destination of
-//! the right size and type is reused; a region is written in place. With `UMat`s a call is only
-//! queued, in order with OpenCV's own.
+//! Each takes `UMat`s, `Mat`s or regions of them, and always runs on the device; what it cannot do
+//! there is an error. A destination of the right size and type is reused, a region is written in
+//! place, and the source may share its pixels. With `UMat`s a call is only queued, in order with
+//! OpenCV's own, unless it returns a number.
+//!
+//! | Family | Calls |
+//! |---|---|
+//! | scans | [`integral`], [`integral2`], [`prefix_scan`], [`find_non_zero`] |
+//! | windows | [`blur`], [`box_filter`], [`erode`], [`dilate`], [`morphology_ex`], [`adaptive_threshold`], [`sauvola`] |
+//! | separable | [`gaussian_blur`], [`sobel`], [`sep_filter_2d`] |
+//! | histograms | [`histogram`], [`equalize_hist`], [`otsu`] |
+//! | reductions | [`sum`], [`mean_std_dev`], [`min_max_loc`], [`count_non_zero`] |
+//! | per pixel | [`copy`], [`cvt_color`], [`threshold`], [`convert_to`], [`add_scalar`], [`subtract_scalar`], [`multiply_scalar`], [`divide_scalar`], [`magnitude`], [`compare`], [`compare_scalar`], [`lut`] |
+//!
+//! ```
+//! use opencv::core::{BORDER_DEFAULT, CV_8UC3, Size, UMat};
+//! use opencv::imgproc::{COLOR_BGR2GRAY, THRESH_BINARY};
+//! use cvcl::ops;
+//!
+//! let ctx = cvcl::Context::from_opencv()?;
+//! let frame = ctx.zeros(Size::new(640, 480), CV_8UC3)?;
+//! let (mut gray, mut smooth, mut binary) = (UMat::new_def(), UMat::new_def(), UMat::new_def());
+//! ops::cvt_color(&frame, &mut gray, COLOR_BGR2GRAY, &ctx)?;
+//! ops::gaussian_blur(&gray, &mut smooth, Size::new(5, 5), 0.0, 0.0, BORDER_DEFAULT, &ctx)?;
+//! ops::otsu(&smooth, &mut binary, 255.0, THRESH_BINARY, &ctx)?;
+//! assert_eq!(ops::count_non_zero(&binary, ops::NO_MASK, &ctx)?, 0);
+//! # Ok::<(), cvcl::Error>(())
+//! ```
 
+// The argument lists are OpenCV's.
+#![allow(clippy::too_many_arguments)]
+
+mod access;
 mod copy;
+mod histogram;
 mod integral;
+mod pixelwise;
+mod reduce;
+mod scan;
+mod sums;
 mod template;
+mod threshold;
 mod tuning;
+mod types;
+mod walk;
+mod window;
 
 pub use copy::copy;
-pub use integral::{WRAPPING_32S, integral, integral2};
+pub use histogram::{equalize_hist, histogram};
+pub use integral::{integral, integral2};
+pub use pixelwise::{
+    add_scalar, compare, compare_scalar, convert_to, cvt_color, divide_scalar, lut, magnitude,
+    multiply_scalar, subtract_scalar,
+};
+pub use reduce::{Extremes, count_non_zero, mean_std_dev, min_max_loc, sum};
+pub use scan::{ScanAxis, ScanMode, ScanOperator, find_non_zero, prefix_scan};
+pub use sums::WRAPPING_32S;
+pub use threshold::{otsu, threshold};
+pub use walk::NO_MASK;
+pub use window::{
+    adaptive_threshold, blur, box_filter, dilate, erode, gaussian_blur, morphology_ex, sauvola,
+    sep_filter_2d, sobel,
+};

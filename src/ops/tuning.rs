@@ -6,11 +6,37 @@ use crate::device::DeviceKind;
 use crate::memory::Job;
 
 /// One row of the table. Work-group sizes are wishes, which each device's limits may cut.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Tuning {
-    /// Work-groups cooperate through local memory. Otherwise each work-item is a thread that
-    /// streams through long rows with wide vectors.
+    /// Work-groups cooperate through local memory, and a span is a few values in registers.
+    /// Otherwise each work-item is a thread that streams through long spans with wide vectors.
     pub cooperative: bool,
+    /// The values in one of those vectors.
+    pub lanes: usize,
+    /// The pixels in one of those spans, and the rows of them that a thread takes.
+    pub long_span: [usize; 2],
+    /// An ordinary work-group.
+    pub items: usize,
+    /// A work-group that sums up its share of a whole image, and how many each compute unit gets.
+    pub reducing_groups: [usize; 2],
+    /// The same for histograms.
+    pub counting_groups: [usize; 2],
+    /// The most copies of a histogram in one work-group.
+    pub histogram_copies: usize,
+    /// The pieces, for each compute unit, into which a scan cuts an image.
+    pub scan_chunks: usize,
+
+    /// The work-group of `window`: across, and down.
+    pub window_group: [usize; 2],
+    /// A work-item's span, and its rows, for a short window.
+    pub window_span: [usize; 2],
+    /// The same for a tall window.
+    pub tall_window_span: [usize; 2],
+    /// The longest side that is combined tap by tap in one pass: with weights, and without.
+    pub short_window: [usize; 2],
+    /// The tallest window with weights whose rows are all kept.
+    pub kept_rows: usize,
+
     /// The rows of one integral band.
     pub integral_rows: usize,
     /// The work-items that scan each of its rows.
@@ -23,24 +49,62 @@ pub(super) struct Tuning {
 
 const GPU: Tuning = Tuning {
     cooperative: true,
+    lanes: 1,
+    long_span: [1, 1],
+    items: 256,
+    reducing_groups: [512, 2],
+    counting_groups: [1024, 1],
+    histogram_copies: 32,
+    scan_chunks: 8,
+    window_group: [32, 4],
+    window_span: [8, 8],
+    tall_window_span: [4, 16],
+    short_window: [9, 8],
+    kept_rows: 15,
     integral_rows: 9,
     integral_runs: 40,
     integral_share: 2,
     column_group: [8, 120],
 };
 
-const CPU: Tuning = Tuning { cooperative: false, ..GPU };
+const CPU: Tuning = Tuning {
+    cooperative: false,
+    lanes: 64,
+    long_span: [4096, 8],
+    items: 1,
+    reducing_groups: [1, 2],
+    counting_groups: [1, 1],
+    histogram_copies: 4,
+    scan_chunks: 2,
+    window_group: [1, 1],
+    window_span: [1024, 64],
+    tall_window_span: [512, 64],
+    short_window: [31, 8],
+    kept_rows: 31,
+    ..GPU
+};
 
 impl Tuning {
     /// `CVCL_TUNING=gpu` or `cpu` picks a row whatever the device, so that tests can run both.
-    pub fn of(job: &Job<'_>) -> Self {
-        static FORCED: OnceLock<Option<Tuning>> = OnceLock::new();
+    pub fn of(job: &Job<'_>) -> &'static Self {
+        static FORCED: OnceLock<Option<&Tuning>> = OnceLock::new();
         let forced = FORCED.get_or_init(|| match std::env::var("CVCL_TUNING").as_deref() {
-            Ok("gpu") => Some(GPU),
-            Ok("cpu") => Some(CPU),
+            Ok("gpu") => Some(&GPU),
+            Ok("cpu") => Some(&CPU),
             _ => None,
         });
-        sweep(forced.unwrap_or(if job.device().kind == DeviceKind::Cpu { CPU } else { GPU }))
+        sweep(forced.unwrap_or(if job.device().kind == DeviceKind::Cpu { &CPU } else { &GPU }))
+    }
+}
+
+impl Job<'_> {
+    /// The largest power of two, up to `wish`, that the device allows as a row of work-items and
+    /// whose group needs no more local memory than it has.
+    pub(super) fn group_size(&self, wish: usize, local_bytes: impl Fn(usize) -> usize) -> usize {
+        let device = self.device();
+        let most = wish.min(device.max_work_group_size).min(device.max_work_item_sizes[0]);
+        let mut sizes = (1..=most.ilog2()).rev().map(|power| 1 << power);
+        sizes.find(|&items| local_bytes(items) as u64 <= device.local_memory).unwrap_or(1)
     }
 }
 
@@ -57,10 +121,24 @@ pub(super) fn knob(name: &str, default: usize) -> usize {
     });
     all.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
 }
-fn sweep(mut t: Tuning) -> Tuning {
-    t.integral_rows = knob("r", t.integral_rows);
-    t.integral_runs = knob("i", t.integral_runs);
-    t.integral_share = knob("c", t.integral_share);
-    t.column_group = [knob("a", t.column_group[0]), knob("d", t.column_group[1])];
-    t
+fn sweep(t: &Tuning) -> &'static Tuning {
+    static T: [OnceLock<Tuning>; 2] = [OnceLock::new(), OnceLock::new()];
+    T[t.cooperative as usize].get_or_init(|| {
+        let mut t = *t;
+        let two =
+            |n: &str, v: [usize; 2]| [knob(&format!("{n}0"), v[0]), knob(&format!("{n}1"), v[1])];
+        t.lanes = knob("lanes", t.lanes);
+        t.items = knob("items", t.items);
+        t.scan_chunks = knob("sc", t.scan_chunks);
+        t.kept_rows = knob("kept", t.kept_rows);
+        t.histogram_copies = knob("hc", t.histogram_copies);
+        t.long_span = two("ls", t.long_span);
+        t.reducing_groups = two("rg", t.reducing_groups);
+        t.counting_groups = two("cg", t.counting_groups);
+        t.window_group = two("wg", t.window_group);
+        t.window_span = two("ws", t.window_span);
+        t.tall_window_span = two("ts", t.tall_window_span);
+        t.short_window = two("sw", t.short_window);
+        t
+    })
 }

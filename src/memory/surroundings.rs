@@ -1,0 +1,80 @@
+//! A region together with the pixels of its parent that a window around it can reach.
+
+use opencv::core::{Mat, Point, Size};
+use opencv::prelude::*;
+
+use super::image::Image;
+use super::job::{Job, SOURCE};
+use super::layout::{Layout, Shape, View};
+use crate::error::Result;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Surrounded {
+    /// The region and its surroundings.
+    pub whole: View,
+    /// The region's first column and row in `whole`.
+    pub corner: [usize; 2],
+    pub region: Shape,
+}
+
+impl Surrounded {
+    pub fn isolated(view: View) -> Self {
+        Self { whole: view, corner: [0, 0], region: view.shape() }
+    }
+
+    /// The region alone.
+    pub fn view(&self) -> View {
+        let Layout { offset, step, .. } = self.whole.layout;
+        let offset = offset + self.corner[1] * step + self.corner[0] * self.region.pixel.size();
+        View { layout: Layout { shape: self.region, offset, ..self.whole.layout }, ..self.whole }
+    }
+}
+
+impl<'a> Job<'a> {
+    /// Reads a 2-D image with up to `margin` columns and rows of its parent on every side.
+    pub fn read_surrounded(&mut self, image: Image<'a>, margin: [usize; 2]) -> Result<Surrounded> {
+        if !image.is_region() || margin == [0, 0] {
+            return Ok(Surrounded::isolated(self.read(image, SOURCE)?));
+        }
+        let (mut parent, mut at) = (Size::default(), Point::default());
+        match image {
+            Image::Host(mat) => mat.locate_roi(&mut parent, &mut at)?,
+            Image::Device(umat) => umat.locate_roi(&mut parent, &mut at)?,
+        }
+        let layout = image.layout(SOURCE)?;
+        let region = layout.shape;
+        // The pixels kept before the region, and in all, along one axis.
+        let extend = |start: i32, length: usize, parent: i32, margin: usize| {
+            let after = (parent as usize).saturating_sub(start as usize + length).min(margin);
+            let before = (start as usize).min(margin);
+            (before, before + length + after)
+        };
+        let (left, cols) = extend(at.x, region.cols, parent.width, margin[0]);
+        let (top, rows) = extend(at.y, region.rows, parent.height, margin[1]);
+        let shape = Shape::new(rows, cols, region.pixel);
+        let back = top * layout.step + left * region.pixel.size();
+
+        let whole = match image {
+            Image::Device(_) => {
+                let layout = Layout { shape, offset: layout.offset - back, ..layout };
+                layout.check_reach().map_err(|problem| problem.of(SOURCE))?;
+                View { layout, ..self.read(image, SOURCE)? }
+            }
+            Image::Host(mat) => {
+                // SAFETY: these pixels lie within the parent, which the region keeps alive, and
+                // they are only read, before `staged` returns.
+                let wider = unsafe {
+                    let data = mat.data().sub(back).cast_mut().cast();
+                    Mat::new_size_with_data_unsafe(
+                        shape.size(),
+                        shape.pixel.typ(),
+                        data,
+                        layout.step,
+                    )
+                }?;
+                self.staged(&wider, shape.packed(), SOURCE)?
+            }
+        };
+        Ok(Surrounded { whole, corner: [left, top], region })
+    }
+}

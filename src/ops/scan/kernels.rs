@@ -1,0 +1,223 @@
+//! The scan templates.
+
+use std::sync::Arc;
+
+use super::{Operator, ScanAxis, ScanMode};
+use crate::error::Result;
+use crate::kernel::{Entry, Range};
+use crate::memory::{DESTINATION, Job, Shape, View};
+use crate::ops::access::{NARROWEST_GROUP, Store, alignment};
+use crate::ops::template::{Arguments, Template, kernel_file};
+use crate::ops::tuning::Tuning;
+use crate::pixel::{PixelType, ScalarType};
+use crate::program::{Literal, ProgramBuilder, Source};
+
+const KERNELS: &[&str] = &["total_chunks", "scan_chunks"];
+
+/// With fewer values than this, a thread's piece costs more to start than to scan.
+const VALUES_PER_THREAD: usize = 1 << 15;
+
+/// What a scan computes.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Steps {
+    pub operator: Operator,
+    pub sum: ScalarType,
+    pub mode: ScanMode,
+    /// It counts the values that are not zero, and stores their places.
+    pub compacts: bool,
+}
+
+impl Steps {
+    fn write<'a>(&self, program: ProgramBuilder<'a>, src: ScalarType) -> ProgramBuilder<'a> {
+        let extreme = |value: f64| {
+            if src.is_float() {
+                f32::INFINITY.copysign(value as f32).literal()
+            } else {
+                (value as i32).literal()
+            }
+        };
+        let (combine, identity) = match &self.operator {
+            Operator::Sum => (Some("PLUS"), "0".into()),
+            Operator::Min => (Some("LESSER"), extreme(src.range().1)),
+            Operator::Max => (Some("GREATER"), extreme(src.range().0)),
+            Operator::Custom { identity, .. } => (None, identity.to_string()),
+        };
+        let program = combine
+            .into_iter()
+            .fold(program, |program, name| program.define("COMBINE", name))
+            .define("COMMUTES", combine.is_some())
+            .define("IDENTITY", format!("((SUM)({identity}))"))
+            .define("SRC", src)
+            .define("SUM", self.sum)
+            .define("LIFT", if self.compacts { "IS_NON_ZERO" } else { "AS_IT_IS" })
+            .define("COMPACTS", self.compacts)
+            .define("EXCLUSIVE", self.mode == ScanMode::Exclusive)
+            .source(kernel_file!("scan_steps.cl"));
+        let Operator::Custom { expression, .. } = &self.operator else { return program };
+        program
+            .source("INLINE SUM combine(SUM a, SUM b) { return (")
+            .source(Source::named("<operator>", expression.to_string()))
+            .source("); }")
+    }
+}
+
+/// A scan along rows or through the image, cut into chunks.
+pub(super) struct Chunks {
+    src: View,
+    kernels: Arc<Vec<Entry>>,
+    totals: View,
+    range: Range,
+    tiles_per_line: usize,
+    tiles_per_chunk: usize,
+}
+
+impl Chunks {
+    pub fn new(
+        job: &mut Job<'_>,
+        steps: Steps,
+        src: View,
+        dst: &View,
+        axis: ScanAxis,
+    ) -> Result<Self> {
+        let (src, tuning) = (job.loadable(src)?, Tuning::of(job));
+        let Shape { rows, cols, pixel, .. } = src.shape();
+        let pixels = match (tuning.cooperative, pixel.channels) {
+            (false, _) => tuning.long_span[0],
+            (true, 1) if steps.compacts => 4,
+            // Three vectors keep neighbouring work-items in different banks.
+            (true, 1) => 12,
+            (true, _) => 4,
+        };
+        let span = pixels * pixel.channels;
+        let store = |items| Store::new(dst, span, 1, items, tuning).unused_if(steps.compacts);
+        let total = pixel.with_scalar(steps.sum);
+        let most = job.group_size(tuning.items, |items| {
+            store(items).local_bytes() + 2 * items * total.size() + 64
+        });
+        let items = cols.div_ceil(pixels).next_power_of_two().max(4 * NARROWEST_GROUP).min(most);
+
+        let tiles_per_row = cols.div_ceil(items * pixels);
+        let lines = if axis == ScanAxis::Rows { rows } else { 1 };
+        let tiles_per_line = tiles_per_row * rows / lines;
+        let mut wanted = tuning.scan_chunks * job.device().compute_units as usize;
+        if !tuning.cooperative {
+            wanted = wanted.min(rows * cols * pixel.channels / VALUES_PER_THREAD);
+        }
+        let tiles_per_chunk = tiles_per_line.div_ceil((wanted / lines).max(1));
+        let chunks = tiles_per_line.div_ceil(tiles_per_chunk);
+        let totals = Shape::new(1, if chunks > 1 { lines * chunks } else { 1 }, total);
+        let template =
+            Lines { pixel, alignment: alignment(&src, span, tuning), store: store(most), steps };
+        Ok(Self {
+            src,
+            kernels: job.kernels(&template)?,
+            totals: job.scratch_image(totals, DESTINATION)?,
+            range: Range::of_groups([lines * chunks, 1], [items, 1]),
+            tiles_per_line,
+            tiles_per_chunk,
+        })
+    }
+
+    pub fn need_totals(&self) -> bool {
+        self.tiles_per_chunk < self.tiles_per_line
+    }
+
+    /// A copy keeps the source's layout, for which the kernels are already built.
+    pub fn keep_source_apart_from(&mut self, job: &mut Job<'_>, written: &View) -> Result<()> {
+        if self.src.overlaps(written) {
+            let copy = View { mem: job.scratch(self.src.layout.end())?, ..self.src };
+            job.copy(&self.src, &copy)?;
+            self.src = copy;
+        }
+        Ok(())
+    }
+
+    /// Queues the first pass, for a scan that has one line or [needs](Self::need_totals) it.
+    pub fn find_totals(&self, job: &Job<'_>) -> Result<View> {
+        // SAFETY: the kernel guards the image's edges, and each of these chunks has a total.
+        unsafe { job.launch(&self.kernels[0], self.range, &self.arguments()) }?;
+        Ok(self.totals)
+    }
+
+    pub fn scan(&self, job: &Job<'_>, dst: &View) -> Result<()> {
+        // SAFETY: `dst` has the source's size or, to compact, a row for each value counted.
+        unsafe { job.launch(&self.kernels[1], self.range, &self.arguments().output(dst)) }
+    }
+
+    fn arguments(&self) -> Arguments<'static> {
+        let arguments = Arguments::default()
+            .input(&self.src)
+            .int(self.src.shape().cols)
+            .int(self.src.shape().rows);
+        arguments.int(self.tiles_per_line).int(self.tiles_per_chunk).buffer(self.totals.mem)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Lines {
+    steps: Steps,
+    pixel: PixelType,
+    alignment: usize,
+    store: Store,
+}
+
+impl Template for Lines {
+    fn kernels(&self, _: &Tuning) -> &'static [&'static str] {
+        KERNELS
+    }
+
+    fn write<'a>(&self, program: ProgramBuilder<'a>, _: &Tuning) -> ProgramBuilder<'a> {
+        self.steps
+            .write(self.store.write(program), self.pixel.scalar)
+            .define("CN", self.pixel.channels)
+            .define("PIXELS", self.store.span / self.pixel.channels)
+            .define("SRC_ALIGNMENT", self.alignment)
+            .source(kernel_file!("scan.cl"))
+    }
+}
+
+pub(super) fn scan_columns(job: &mut Job<'_>, steps: Steps, src: &View, dst: &View) -> Result<()> {
+    let (tuning, shape) = (Tuning::of(job), src.shape());
+    let (width, units) = (shape.row_values(), job.device().compute_units as usize);
+    let spans = width.div_ceil(tuning.long_span[0]);
+    let items = job.group_size(tuning.items.min(spans.next_power_of_two()), |_| 0);
+    // Each band reads the totals of all above it, so there are no more bands than rows in one.
+    let wanted = (tuning.scan_chunks * tuning.items * units / spans).clamp(1, shape.rows.isqrt());
+    let band_rows = shape.rows.div_ceil(wanted);
+    let bands = shape.rows.div_ceil(band_rows);
+    let totals = job.scratch((bands - 1) * width * steps.sum.size())?;
+    let kernels =
+        job.kernels(&Columns { steps, src: shape.pixel.scalar, dst: dst.shape().pixel.scalar })?;
+
+    let common =
+        || Arguments::default().input(src).int(width).int(shape.rows).int(band_rows).buffer(totals);
+    let range = |bands| Range::of_groups([spans.div_ceil(items), bands], [items, 1]);
+    // SAFETY: the images have one size, and every band but the last has a row of totals.
+    unsafe {
+        if bands > 1 {
+            job.launch(&kernels[0], range(bands - 1), &common())?;
+        }
+        job.launch(&kernels[1], range(bands), &common().output(dst))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Columns {
+    steps: Steps,
+    src: ScalarType,
+    dst: ScalarType,
+}
+
+impl Template for Columns {
+    fn kernels(&self, _: &Tuning) -> &'static [&'static str] {
+        KERNELS
+    }
+
+    fn write<'a>(&self, program: ProgramBuilder<'a>, tuning: &Tuning) -> ProgramBuilder<'a> {
+        self.steps
+            .write(program, self.src)
+            .define("DST", self.dst)
+            .define("PIXELS", tuning.long_span[0])
+            .source(kernel_file!("column_scan.cl"))
+    }
+}

@@ -1,0 +1,14 @@
+//! Operations on the window around each pixel.
+
+mod binarize;
+mod boxes;
+mod frame;
+mod linear;
+mod morphology;
+mod passes;
+mod steps;
+
+pub use binarize::{adaptive_threshold, sauvola};
+pub use boxes::{blur, box_filter};
+pub use linear::{gaussian_blur, sep_filter_2d, sobel};
+pub use morphology::{dilate, erode, morphology_ex};

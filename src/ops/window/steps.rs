@@ -1,0 +1,139 @@
+//! What a window computes, in the terms of `window_steps.cl`, and the types that hold it.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::ops::template::kernel_file;
+use crate::pixel::ScalarType::{self, Float, Int, Long, Short, UInt, UShort};
+use crate::program::ProgramBuilder;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Combine {
+    Sum,
+    Min,
+    Max,
+}
+
+/// How a total becomes a result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Finish {
+    Kept,
+    Fixed { shift: u32, ties_to_even: bool, is_in_range: bool },
+    Scaled,
+    SmallMean,
+    LargeMean,
+    Sauvola,
+}
+
+/// The part that is compiled in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Steps {
+    /// The macro that makes a total of one value.
+    pub lift: &'static str,
+    pub combine: Combine,
+    /// The narrowest types for the total of a row of the window, of a column, and of all of it.
+    pub row: ScalarType,
+    pub column: ScalarType,
+    pub sum: ScalarType,
+    pub finish: Finish,
+    /// The result is whether the pixel is above what `finish` gives.
+    pub is_adaptive: bool,
+}
+
+/// The struct of the same name in the kernels.
+#[repr(C)]
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+pub(super) struct Numbers {
+    pub bias: i64,
+    pub scale: f32,
+    pub delta: f32,
+    pub multiplier: i32,
+    pub threshold: i32,
+    pub above: i32,
+    pub below: i32,
+}
+
+impl Steps {
+    /// Steps that keep values of one type throughout.
+    pub fn all_in(
+        scalar: ScalarType,
+        lift: &'static str,
+        combine: Combine,
+        finish: Finish,
+    ) -> Self {
+        Self { lift, combine, row: scalar, column: scalar, sum: scalar, finish, is_adaptive: false }
+    }
+
+    pub fn has_centre(&self) -> bool {
+        self.is_adaptive || self.finish == Finish::Sauvola
+    }
+
+    /// A GPU's registers gain nothing from types narrower than 32 bits.
+    pub fn held_as(scalar: ScalarType, is_cooperative: bool) -> ScalarType {
+        if is_cooperative && scalar.size() < 4 { Int } else { scalar }
+    }
+
+    pub fn write<'a>(
+        &self,
+        program: ProgramBuilder<'a>,
+        is_cooperative: bool,
+    ) -> ProgramBuilder<'a> {
+        let (finish, program) = match self.finish {
+            Finish::Fixed { shift, ties_to_even, is_in_range } => {
+                let rounded = if ties_to_even { "ROUNDED_EVEN" } else { "ROUNDED_UP" };
+                let program = program.define("SHIFT", shift as usize).define("ROUNDED", rounded);
+                ("FIXED", program.define("IN_RANGE", is_in_range))
+            }
+            Finish::Kept => ("KEPT", program),
+            Finish::Scaled => ("SCALED", program),
+            Finish::SmallMean => ("SMALL_MEAN", program),
+            Finish::LargeMean => ("LARGE_MEAN", program),
+            Finish::Sauvola => ("SAUVOLA", program),
+        };
+        let combine = match self.combine {
+            Combine::Sum => "PLUS",
+            Combine::Min => "LESSER",
+            Combine::Max => "GREATER",
+        };
+        program
+            .define("LIFT", self.lift)
+            .define("COMBINE", combine)
+            .define("IS_IDEMPOTENT", self.combine != Combine::Sum)
+            .define("ROW_SUM", Self::held_as(self.row, is_cooperative))
+            .define("SUM", Self::held_as(self.sum, is_cooperative))
+            .define("WEIGHT", self.weight())
+            .define("MEAN", finish)
+            .define("FINISH", if self.is_adaptive { "ADAPTIVE" } else { finish })
+            .define("HAS_CENTRE", self.has_centre())
+            .source(kernel_file!("window_steps.cl"))
+    }
+
+    pub fn weight(&self) -> ScalarType {
+        if self.sum.is_float() { Float } else { Int }
+    }
+}
+
+/// The least and greatest values that an integer total can have.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Bounds(pub f64, pub f64);
+
+impl Bounds {
+    pub fn of(scalar: ScalarType) -> Self {
+        Self(scalar.range().0, scalar.range().1)
+    }
+
+    /// Of any partial sum of such values with these weights.
+    pub fn weighted(self, weights: &[f64]) -> Self {
+        weights.iter().fold(Self(0.0, 0.0), |Self(low, high), weight| {
+            let (a, b) = (weight * self.0, weight * self.1);
+            Self(low + a.min(b), high + a.max(b))
+        })
+    }
+
+    pub fn narrowest(self) -> ScalarType {
+        [UShort, Short, Int, UInt].into_iter().find(|&scalar| self.fit(scalar)).unwrap_or(Long)
+    }
+
+    pub fn fit(self, scalar: ScalarType) -> bool {
+        scalar.range().0 <= self.0 && self.1 <= scalar.range().1
+    }
+}

@@ -1,0 +1,18 @@
+//! Seeded property tests of `ops` against OpenCV's CPU results.
+//!
+//! `CVCL_TEST_SEED` picks other cases.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[macro_use]
+mod cases;
+
+mod binarize;
+mod histograms;
+mod linear;
+mod pixelwise;
+mod reductions;
+mod refusals;
+mod scans;
+mod windows;
