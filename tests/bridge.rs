@@ -177,30 +177,26 @@ fn small_buffers_become_umats_with_their_padding() -> Result<()> {
         (CV_16UC3, 7, 80),
         (CV_32FC1, 7, 64),
     ] {
-        for last_row_is_padded in [true, false] {
-            let case = format!("type {typ}, {rows} rows of {step}, padded: {last_row_is_padded}");
-            let pixels = crop(&sample(1, typ), core::Rect::new(0, 0, SIZE.width, rows));
-            let row_bytes = pixels.data_bytes()?.len() / rows as usize;
-            let lay_out = |pixels: &Mat| {
-                let rows = pixels.data_bytes().unwrap().chunks(row_bytes);
-                let padding = vec![0xee; step - row_bytes];
-                let mut bytes: Vec<u8> = rows.flat_map(|row| [row, &padding].concat()).collect();
-                bytes.truncate(bytes.len() - if last_row_is_padded { 0 } else { padding.len() });
-                bytes
-            };
-            let buffer = buffer_of(&lay_out(&pixels), &ctx);
-            let mut image = ctx.wrap_buffer(&buffer, pixels.size()?, typ, step)?;
-            assert_eq!(image.handle(AccessFlag::ACCESS_READ)?, buffer.get());
-            assert_same(&download(&image), &pixels, &case);
-            assert_same(&image.get_mat(AccessFlag::ACCESS_READ)?, &pixels, &case);
+        let case = format!("type {typ}, {rows} rows of {step}");
+        let pixels = crop(&sample(1, typ), core::Rect::new(0, 0, SIZE.width, rows));
+        let row_bytes = pixels.data_bytes()?.len() / rows as usize;
+        let lay_out = |pixels: &Mat| {
+            let rows = pixels.data_bytes().unwrap().chunks(row_bytes);
+            let padding = vec![0xee; step - row_bytes];
+            rows.flat_map(|row| [row, &padding].concat()).collect::<Vec<u8>>()
+        };
+        let buffer = buffer_of(&lay_out(&pixels), &ctx);
+        let mut image = ctx.wrap_buffer(&buffer, pixels.size()?, typ, step)?;
+        assert_eq!(image.handle(AccessFlag::ACCESS_READ)?, buffer.get());
+        assert_same(&download(&image), &pixels, &case);
+        assert_same(&image.get_mat(AccessFlag::ACCESS_READ)?, &pixels, &case);
 
-            let next = crop(&sample(2, typ), core::Rect::new(0, 0, SIZE.width, rows));
-            cvcl::ops::copy(&upload(&next), &mut image, &ctx)?;
-            let expected = lay_out(&next);
-            assert_eq!(read_buffer(&buffer, expected.len(), &ctx), expected, "{case}");
-            drop(buffer);
-            assert_same(&download(&image), &next, &case);
-        }
+        let next = crop(&sample(2, typ), core::Rect::new(0, 0, SIZE.width, rows));
+        cvcl::ops::copy(&upload(&next), &mut image, &ctx)?;
+        let expected = lay_out(&next);
+        assert_eq!(read_buffer(&buffer, expected.len(), &ctx), expected, "{case}");
+        drop(buffer);
+        assert_same(&download(&image), &next, &case);
     }
     Ok(())
 }
@@ -211,6 +207,7 @@ fn small_buffers_that_cannot_hold_the_image_are_refused() {
     let buffer = buffer_of(&[0u8; 100], &ctx);
     let wrap =
         |width, height, typ, step| ctx.wrap_buffer(&buffer, Size::new(width, height), typ, step);
+    assert_error(wrap(4, 7, CV_8UC1, 16), &["needs 112"]);
     assert_error(wrap(10, 11, CV_8UC1, 10), &["holds 100 bytes", "needs 110"]);
     assert_error(wrap(10, 2, CV_8UC3, 29), &["step of 29", "at least 30"]);
     assert_error(wrap(2, 2, CV_32FC1, 9), &["multiples of 4"]);

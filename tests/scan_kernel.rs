@@ -184,7 +184,7 @@ const UNCERTAIN: &str = "
     __kernel void crossed(IN src, int dst_step, int dst_offset,
                           OUT dst, int src_step, int src_offset, int rows, int cols) {}
     __kernel void constant_image(IN img, int step, int offset, int rows, int cols) {}
-    __kernel void nothing() {}
+    __kernel void no_image(int rows, int cols) {}
 
     __kernel void floats(__global const float* src, __global float* dst, int rows, int cols) {}
     __kernel void quads(__global const uchar4* src, __global uchar4* dst, int rows, int cols) {}
@@ -207,7 +207,7 @@ fn small_uncertain_signatures_are_refused_with_the_accepted_forms() {
         ("no_offset", "pointer, step, pointer"),
         ("crossed", "`dst_step` stands in the source's place"),
         ("constant_image", "is const"),
-        ("nothing", "nothing()"),
+        ("no_image", "[rows, cols]"),
     ] {
         let result = unsafe { scan_kernel(&gray(1), UNCERTAIN, name, &ctx) };
         assert_error(result, &[name, reason, "(src, dst, width, height)"]);

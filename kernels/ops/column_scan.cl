@@ -8,28 +8,39 @@
     SUM own[PIXELS];                                                                     \
     EACH(i, PIXELS, count) own[i] = IDENTITY;
 
-#if COOPERATIVE
-#define SEVERAL_AT_ONCE PRAGMA(unroll 16)
-#else
-#define SEVERAL_AT_ONCE
-#endif
+// A GPU asks for several rows before it needs the first.
+#define BATCH (COOPERATIVE ? 16 : 1)
+
+// Runs `step` for each `value` of `type` in rows `first` to `end`, which lie at `address(y)`.
+#define DOWN_ROWS(type, address, first, end, step)                                     \
+    for (int batch = first; batch < (end); batch += BATCH) {                           \
+        EACH(i, PIXELS, count) {                                                       \
+            type values[BATCH];                                                        \
+            UNROLL for (int n = 0; n < BATCH; ++n) values[n] = address(min(batch + n, (end) - 1))[x + i]; \
+            UNROLL for (int n = 0; n < BATCH; ++n) {                                   \
+                int y = batch + n;                                                     \
+                type value = values[n];                                                \
+                if (n == 0 || y < (end)) step                                          \
+            }                                                                          \
+        }                                                                              \
+    }
+
+#define SOURCE_ROW(y) ROW(const SRC, src, y)
+#define TOTALS_ROW(y) (totals + (y) * width)
 
 __kernel void total_chunks(INPUT(src), int width, int rows, int band_rows, __global SUM* restrict totals) {
     BEGIN_BAND
-    SEVERAL_AT_ONCE for (int y = top; y < bottom; ++y)
-        EACH(i, PIXELS, count) own[i] = combine(own[i], LIFT(ROW(const SRC, src, y)[x + i]));
-    EACH(i, PIXELS, count) totals[band * width + x + i] = own[i];
+    DOWN_ROWS(SRC, SOURCE_ROW, top, bottom, own[i] = combine(own[i], LIFT(value));)
+    EACH(i, PIXELS, count) TOTALS_ROW(band)[x + i] = own[i];
 }
 
 __kernel void scan_chunks(INPUT(src), int width, int rows, int band_rows, __global const SUM* restrict totals,
                           OUTPUT(dst)) {
     BEGIN_BAND
-    SEVERAL_AT_ONCE for (int upper = 0; upper < band; ++upper)
-        EACH(i, PIXELS, count) own[i] = combine(own[i], totals[upper * width + x + i]);
-    SEVERAL_AT_ONCE for (int y = top; y < bottom; ++y)
-        EACH(i, PIXELS, count) {
-            SUM before = own[i];
-            own[i] = combine(before, LIFT(ROW(const SRC, src, y)[x + i]));
-            ROW(DST, dst, y)[x + i] = (DST)(EXCLUSIVE ? before : own[i]);
-        }
+    DOWN_ROWS(SUM, TOTALS_ROW, 0, band, own[i] = combine(own[i], value);)
+    DOWN_ROWS(SRC, SOURCE_ROW, top, bottom, {
+        SUM before = own[i];
+        own[i] = combine(before, LIFT(value));
+        ROW(DST, dst, y)[x + i] = (DST)(EXCLUSIVE ? before : own[i]);
+    })
 }

@@ -41,22 +41,26 @@ __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* parti
 
 #else
 
-// 16-bit values have too many bins for local memory. A GPU counts into one histogram of zeros,
-// and a run of equal values takes one addition.
+// 16-bit values have too many bins for local memory, so a GPU counts into one histogram of zeros.
+// Each of CACHED slots takes in the first value that asks, so that common ones stay local.
 __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* partials) {
 #if COOPERATIVE
-    uint last = 0, run = 0;
-#define COUNT_SPAN                                         \
-    UNROLL for (int i = 0; i < PIXELS; ++i) {              \
-        if (i >= count) continue;                          \
-        if (values[i] != last && run) {                    \
-            atomic_add(partials + last, run);              \
-            run = 0;                                       \
-        }                                                  \
-        last = values[i], ++run;                           \
+    enum { CACHED = 128 * COPIES, FREE = BINS };
+    __local uint owners[CACHED], counts[CACHED];
+    for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS) owners[slot] = FREE, counts[slot] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+#define COUNT_SPAN                                                                  \
+    UNROLL for (int i = 0; i < PIXELS; ++i) {                                       \
+        if (i >= count) continue;                                                   \
+        uint value = values[i], slot = (value + value / CACHED) % CACHED;           \
+        uint owner = atomic_cmpxchg(owners + slot, FREE, value);                    \
+        if (owner == FREE || owner == value) atomic_inc(counts + slot);             \
+        else atomic_inc(partials + value);                                          \
     }
     WALK(COUNT_SPAN)
-    if (run) atomic_add(partials + last, run);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS)
+        if (counts[slot]) atomic_add(partials + owners[slot], counts[slot]);
 #else
 #define COUNT_SPAN for (int i = 0; i < count; ++i) ++partials[get_group_id(0) * COUNTS + values[i]];
     WALK(COUNT_SPAN)
@@ -89,7 +93,7 @@ INLINE ulong4 totals_before(__global const uint* counts, __local ulong2* shares)
     int item = get_local_id(0);
     ulong2 own = 0, running;
     if (item < LEADS)
-        for (int bin = item * SHARE; bin < (item + 1) * SHARE; ++bin) own += (ulong2)(1, bin) * counts[bin];
+        PRAGMA(unroll 16) for (int bin = item * SHARE; bin < (item + 1) * SHARE; ++bin) own += (ulong2)(1, bin) * counts[bin];
     running = own;
     for (int by = 1; by <= LEADS; by *= 2) {
         if (item < LEADS) shares[item] = running;
@@ -163,7 +167,7 @@ __kernel GROUP_SIZE(LEADS * SLICES, 1) void use_counts(__global uint* counts, in
     for (int bin = first; bin < end; ++bin) {
         below += (ulong2)(1, bin) * counts[bin];
         double2 low = convert_double2(below), high = convert_double2(totals.s23 - below);
-        if (fmin(low.s0, high.s0) * share < FLT_EPSILON) continue;
+        if (fmin(low.s0, high.s0) * share < FLT_EPSILON || (BINS > 256 && !counts[bin])) continue;
         double gap = low.s1 / low.s0 - high.s1 / high.s0;
         best = better(best, (double4)(low.s0 * high.s0 * gap * gap, bin, 0, 0));
     }

@@ -13,13 +13,14 @@
 
 // With an alignment under 4 it reads one more word than `count`.
 INLINE void fetch_words(uint* words, const int count, const int lead, __global const uchar* buffer,
-                        int offset, const int alignment, const bool is_guarded, int last) {
+                        uint offset, const int alignment, const bool is_guarded, int last) {
 #define WORDS_AT(type, at) \
-    (*(__global const type*)(is_guarded ? buffer + min((uint)(at), (uint)(last & -SIZE(type))) : base + (at - offset)))
+    (*(__global const type*)(is_guarded ? buffer + min(at, (uint)(last & -SIZE(type))) : base + 4 * (i - lead)))
     if (alignment < 4) offset &= ~3;
     __global const uchar* base = buffer + offset;
     UNROLL for (int i = 0; i < count + (alignment < 4); ++i) {
-        const int in_quad = (i - lead) & 3, in_pair = in_quad & 1, at = offset + 4 * (i - lead);
+        const int in_quad = (i - lead) & 3, in_pair = in_quad & 1;
+        const uint at = offset + 4 * (i - lead);
         if (alignment >= 16 && i >= in_quad && i - in_quad + 4 <= count) {
             if (in_quad == 0) vstore4(WORDS_AT(uint4, at), 0, words + i);
         } else if (alignment >= 8 && i >= in_pair && i - in_pair + 2 <= count) {

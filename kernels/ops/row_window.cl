@@ -29,7 +29,7 @@ INLINE void add_taps(SUM* totals, SUM* pair, const int taps, __constant WEIGHT* 
 }
 #endif
 
-__kernel void row_window(INPUT(src), WINDOW_OUTPUT(restrict)) {
+__kernel void row_window(INPUT(src), WINDOW_OUTPUT) {
     BEGIN_STORE
     __local SUM4 runs[MOST_ITEMS * PITCH];
     __local SUM run_totals[WEIGHTED_X ? 1 : CN * MOST_ITEMS];
@@ -79,37 +79,36 @@ __kernel void row_window(INPUT(src), WINDOW_OUTPUT(restrict)) {
 
 #else
 
-__kernel GROUP_SIZE(1, 1) void row_window(INPUT(src), WINDOW_OUTPUT(restrict)) {
+__kernel GROUP_SIZE(1, 1) void row_window(INPUT(src), WINDOW_OUTPUT) {
     SUM totals[STORE_SPAN] __attribute__((aligned(64)));
     SUM level[STORE_SPAN + KX * CN + LANES] __attribute__((aligned(64))) = {0};
     int x = (int)get_global_id(0) * STORE_SPAN, top = (int)get_global_id(1) * ITEM_ROWS;
     int count = min(STORE_SPAN, width - x), reach = count + (KX - 1) * CN;
-    // Whole vectors, so that no loop has a slow remainder. The source's rows are padded for it.
-#define EACH_OF(i, count) EACH(i, , DIVIDE_UP(count, LANES) * LANES)
+    int stride = TAP_STRIDE;
     for (int y = top; y < min(top + ITEM_ROWS, rows); ++y) {
         __global const SRC* values = ROW(const SRC, src, y) + x + SKIP * CN;
 #if WEIGHTED_X
 #define ADD_TAPS(first, taps)                                                                         \
-    EACH_OF(i, count) {                                                                               \
+    EACH_OF(i, , count) {                                                                               \
         SUM total = first ? totals[i] : 0;                                                            \
-        UNROLL for (int k = first; k < first + taps; ++k) total += values[i + k * CN] * (SUM)weights[k]; \
+        UNROLL for (int k = first; k < first + taps; ++k) total += (values + k * stride)[i] * (SUM)weights[k]; \
         totals[i] = total;                                                                            \
     }
         ADD_TAPS(0, KX % 8)
         for (int run = 0; run < KX / 8; ++run) ADD_TAPS((KX % 8 + 8 * run), 8)
 #else
         // `level` holds windows of 1, 2, 4... pixels in turn, and the binary digits of KX pick some.
-        EACH_OF(i, reach) level[i] = values[i];
+        EACH_OF(i, , reach) level[i] = values[i];
         int done = 0;
         UNROLL for (int size = 1; size <= KX; size *= 2) {
             bool is_last = 2 * size > KX;
             if (IS_IDEMPOTENT && is_last) {
-                EACH_OF(i, count) totals[i] = COMBINE(level[i], level[i + (KX - size) * CN]);
+                EACH_OF(i, , count) totals[i] = COMBINE(level[i], (level + (KX - size) * stride)[i]);
             } else if (!IS_IDEMPOTENT && KX & size) {
-                EACH_OF(i, count) totals[i] = done ? COMBINE(totals[i], level[i + done * CN]) : level[i];
+                EACH_OF(i, , count) totals[i] = done ? COMBINE(totals[i], (level + done * stride)[i]) : level[i];
                 done += size;
             }
-            if (!is_last) EACH_OF(i, reach - (2 * size - 1) * CN) level[i] = COMBINE(level[i], level[i + size * CN]);
+            if (!is_last) EACH_OF(i, , reach - (2 * size - 1) * CN) level[i] = COMBINE(level[i], (level + size * stride)[i]);
         }
 #endif
         EMIT(0, x, y, count, totals[i])

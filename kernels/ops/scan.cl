@@ -50,6 +50,12 @@ INLINE void scan_group(SUM* own, SUM* carry, __local SUM (*shared)[CN][MOST_ITEM
     SUM own[CN], carry[CN];                                                                \
     CHANNELS(c) own[c] = carry[c] = IDENTITY;
 
+// An image of 32SC2 is aligned to its pixels, unless it was made from a buffer with another step.
+INLINE void store_point(__global int* to, int x, int y) {
+    if ((size_t)to % 8 == 0) *(__global int2*)to = (int2)(x, y);
+    else to[0] = x, to[1] = y;
+}
+
 __kernel void total_chunks(CHUNK_INPUT, __global SUM* restrict totals) {
     BEGIN_CHUNK
     for (int tile = first; tile < end; ++tile) {
@@ -67,6 +73,7 @@ __kernel void total_chunks(CHUNK_INPUT, __global SUM* restrict totals) {
 __kernel void scan_chunks(CHUNK_INPUT, __global const SUM* restrict totals, OUTPUT(dst)) {
     BEGIN_STORE
     BEGIN_CHUNK
+    __local ushort found[COMPACTS && COOPERATIVE ? MOST_ITEMS * PIXELS : 1];
     int share = DIVIDE_UP(chunk, (int)get_local_size(0)), width = cols * CN;
     for (int n = get_local_id(0) * share; n < min(((int)get_local_id(0) + 1) * share, chunk); ++n)
         CHANNELS(c) own[c] = combine(own[c], totals[(line * chunks + n) * CN + c]);
@@ -76,13 +83,21 @@ __kernel void scan_chunks(CHUNK_INPUT, __global const SUM* restrict totals, OUTP
     for (int tile = first; tile < end; ++tile) {
         READ_TILE(tile)
 #if COOPERATIVE
+        SUM tile_start = carry[0];
         CHANNELS(c) own[c] = IDENTITY;
         ADD_RUN(own)
         scan_group(own, carry, shared);
 #endif
-#if COMPACTS
+#if COMPACTS && COOPERATIVE
+        // The points are gathered first, so that neighbouring work-items store neighbouring ones.
         IN_ORDER(i, count)
-            if (values[i] != 0) vstore2((int2)(x + i, y), 0, ROW(int, dst, own[0]++));
+            if (values[i] != 0) found[own[0]++ - tile_start] = x + i - left;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (int n = get_local_id(0); n < carry[0] - tile_start; n += get_local_size(0))
+            store_point(ROW(int, dst, tile_start + n), left + found[n], y);
+#elif COMPACTS
+        IN_ORDER(i, count)
+            if (values[i] != 0) store_point(ROW(int, dst, own[0]++), x + i, y);
 #else
         SPAN_TO_STORE(out, x * CN, y)
         IN_ORDER(i, count) CHANNELS(c) {

@@ -47,7 +47,8 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 
 // Finishes and stores row r of a work-item's rows. `total` is an expression in `i`.
 #define EMIT(r, x, y, count, total)                   \
-    if (COOPERATIVE || (y) < rows) {                  \
+    {                                                 \
+        if (!COOPERATIVE && (y) >= rows) return;      \
         READ_CENTRE(x, y)                             \
         SPAN_TO_STORE(out, x, y)                      \
         EACH(i, STORE_SPAN, count) {                  \
@@ -57,7 +58,12 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
         PUT(out, r, x, y)                             \
     }
 
+// Over whole vectors, so that no loop has a slow remainder. The values past `count` are junk.
+#define EACH_OF(i, most, count) EACH(i, most, DIVIDE_UP(count, LANES) * LANES)
+
+// The distance between taps. If a CPU's compiler knew it, it would carry each loaded value on to
+// the next pixel and then fail to vectorise the loop.
+#define TAP_STRIDE (COOPERATIVE ? CN : CN + (rows >> 31))
+
 // The arguments that both kernels end with.
-#define WINDOW_OUTPUT(qualifier) \
-    OUTPUT_AS(qualifier, dst), int width, int rows, INPUT_AS(qualifier, centre), __constant WEIGHT* weights, Numbers p
-#define PASS_WINDOW_OUTPUT PASS_OUTPUT(dst), width, rows, PASS_INPUT(centre), weights, p
+#define WINDOW_OUTPUT OUTPUT(dst), int width, int rows, INPUT(centre), __constant WEIGHT* weights, Numbers p

@@ -55,6 +55,8 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub fn new(execution: OpenCLExecutionContext, device: usize, is_worker: bool) -> Result<Self> {
+        // OpenCV works this out on first use, and threads that ask meanwhile are told no for good.
+        execution.use_opencl()?;
         Ok(Self {
             queue: Shared(execution.get_queue()?.ptr()?),
             execution: Mutex::new(execution),

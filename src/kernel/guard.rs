@@ -4,9 +4,7 @@
 
 use std::ptr::from_ref;
 
-use cl3::memory::{
-    CL_BUFFER_CREATE_TYPE_REGION, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_SIZE,
-};
+use cl3::memory::{CL_BUFFER_CREATE_TYPE_REGION, CL_MEM_SIZE};
 use opencl3::types::cl_buffer_region;
 
 use super::argument::{Access, ImageUse};
@@ -59,8 +57,7 @@ pub(super) fn rehearse(
         )?;
 
         for (number, shadow) in shadows.iter_mut().enumerate() {
-            let layout = Shape::new(1, shadow.bytes, PixelType::BYTE).packed();
-            let after = job.fetch(&View { mem: buffers[number].0.get(), layout })?;
+            let after = job.fetch(&shadow.whole(&buffers[number].0))?;
             if let Some(at) = shadow.compare(&before[number], after) {
                 return Err(shadow.stray_write(signature.place(images[number].0).to_string(), at));
             }
@@ -120,15 +117,19 @@ impl Shadow {
         bytes
     }
 
+    fn whole(&self, buffer: &Mem) -> View {
+        View { mem: buffer.get(), layout: Shape::new(1, self.bytes, PixelType::BYTE).packed() }
+    }
+
     /// The whole buffer, and its part after the front band.
     fn send(&self, job: &Job<'_>, bytes: &[u8]) -> Result<(Mem, Mem)> {
         let region = cl_buffer_region { origin: self.front, size: self.bytes - self.front };
-        // SAFETY: the bytes are copied at once, the region lies inside them, and the new
-        // sub-buffer is ours.
+        // A buffer that was only created from host memory would keep a stale host copy of the
+        // front band on NVIDIA's driver, so it is filled on the device.
+        let whole = job.allocate(self.bytes)?;
+        job.send(bytes, &self.whole(&whole))?;
+        // SAFETY: the region lies inside the buffer, and the new sub-buffer is ours.
         unsafe {
-            let (flags, data) =
-                (CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-            let whole = Mem::create(job.ctx().as_raw(), flags, bytes.len(), data.cast())?;
             let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, from_ref(&region).cast());
             let inner = cl3::memory::create_sub_buffer(whole.get(), 0, kind, region);
             Ok((whole, Mem::adopt(inner.during("clCreateSubBuffer")?)))

@@ -67,7 +67,7 @@ impl Context {
         self.job(|job| UMatBuffer::retain(job.update(image.image_mut(), &"the image")?))
     }
 
-    /// A `UMat` over `buffer`, without a copy, with rows `step` bytes apart. It holds its own
+    /// A `UMat` over `buffer`, without a copy, with rows of `step` bytes each. It holds its own
     /// reference to the buffer.
     ///
     /// To OpenCV, padded rows make a region of a wider image, so give filters `BORDER_ISOLATED`.
@@ -118,7 +118,7 @@ impl Context {
             let capacity = mem_info(mem, CL_MEM_SIZE)?.to_size();
             check_fit(Layout { step, ..shape.packed() }, capacity).map_err(|p| p.of(ROLE))?;
             // SAFETY: the buffer is live, and holds the layout.
-            unsafe { wrap(mem, shape, step, capacity) }
+            unsafe { wrap(mem, shape, step) }
         })
     }
 }
@@ -131,8 +131,9 @@ fn check_fit(layout: Layout, capacity: usize) -> Result<(), ImageProblem> {
             "is given a step of {step} bytes; {shape} needs at least {row}, in multiples of {channel}"
         )));
     }
-    if capacity < layout.end() {
-        let needed = layout.end();
+    // NVIDIA's driver will not copy from a buffer whose last row lacks its padding.
+    let needed = if shape.rows == 1 { row } else { step.saturating_mul(shape.rows) };
+    if capacity < needed {
         return Err(ImageProblem::Shape(format!(
             "holds {capacity} bytes, but {shape} with a step of {step} needs {needed}"
         )));
@@ -142,25 +143,15 @@ fn check_fit(layout: Layout, capacity: usize) -> Result<(), ImageProblem> {
 
 /// OpenCV ignores the step that it is given, so this wraps whole rows of single channels, cuts
 /// off the padding and regroups the channels.
-unsafe fn wrap(mem: cl_mem, shape: Shape, step: usize, capacity: usize) -> Result<UMat> {
+unsafe fn wrap(mem: cl_mem, shape: Shape, step: usize) -> Result<UMat> {
     let step = if shape.rows == 1 { shape.row_bytes() } else { step };
     let channel = shape.pixel.scalar.size();
     let (rows, depth) = (shape.rows as i32, core::CV_MAT_DEPTH(shape.pixel.typ()));
-    // The last row may lack its padding, which OpenCV's own size check does not allow.
-    let whole_rows = (capacity / step).min(shape.rows) as i32;
     let mut padded = UMat::new_def();
     // SAFETY: the buffer is live, and OpenCV retains it.
     unsafe {
-        core::convert_from_buffer(
-            mem,
-            step,
-            whole_rows,
-            (step / channel) as i32,
-            depth,
-            &mut padded,
-        )
+        core::convert_from_buffer(mem, step, rows, (step / channel) as i32, depth, &mut padded)
     }?;
-    padded.set_rows(rows);
     let pixels = UMat::roi(&padded, Rect::new(0, 0, (shape.row_bytes() / channel) as i32, rows))?;
     Ok(UMat::copy(&pixels.reshape(shape.pixel.channels as i32, 0)?)?)
 }

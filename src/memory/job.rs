@@ -386,7 +386,7 @@ impl<'a> Job<'a> {
 
     /// A buffer that ends where `view` does, if the view's own has more than padding after it.
     pub fn trimmed(&self, view: &View) -> Result<Option<Mem>> {
-        let end = view.layout.end();
+        let end = view.layout.capacity();
         if mem_info(view.mem, CL_MEM_SIZE)?.to_size() <= end.next_multiple_of(OPENCV_PADDING) {
             return Ok(None);
         }

@@ -96,6 +96,11 @@ impl Layout {
         parts.iter().fold(self.offset, |sum, (n, step)| sum.saturating_add(n.saturating_mul(*step)))
     }
 
+    /// The size of a buffer for a copy with this layout. Drivers want its last row whole.
+    pub fn capacity(&self) -> usize {
+        if self.is_continuous() { self.end() } else { self.end().next_multiple_of(self.step) }
+    }
+
     pub fn is_continuous(&self) -> bool {
         self.end() - self.offset == self.shape.bytes()
     }

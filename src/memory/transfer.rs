@@ -132,6 +132,14 @@ impl Job<'_> {
         unsafe { self.transfer(from, mat.data_mut(), &layout, Direction::ToHost) }
     }
 
+    /// Fills a view with packed bytes.
+    pub fn send(&self, bytes: &[u8], to: &View) -> Result<()> {
+        let layout = to.shape().packed();
+        assert_eq!(bytes.len(), layout.end());
+        // SAFETY: see above.
+        unsafe { self.transfer(to, bytes.as_ptr().cast_mut(), &layout, Direction::ToDevice) }
+    }
+
     /// The bytes of a view, packed.
     pub fn fetch(&self, from: &View) -> Result<Vec<u8>> {
         let mut bytes = vec![0; from.shape().bytes()];

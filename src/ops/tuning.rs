@@ -28,6 +28,8 @@ pub(super) struct Tuning {
 
     /// The work-group of `window`: across, and down.
     pub window_group: [usize; 2],
+    /// The same for a tall window.
+    pub tall_window_group: [usize; 2],
     /// A work-item's span, and its rows, for a short window.
     pub window_span: [usize; 2],
     /// The same for a tall window.
@@ -57,6 +59,7 @@ const GPU: Tuning = Tuning {
     histogram_copies: 32,
     scan_chunks: 8,
     window_group: [32, 4],
+    tall_window_group: [32, 8],
     window_span: [8, 8],
     tall_window_span: [4, 16],
     short_window: [9, 8],
@@ -77,6 +80,7 @@ const CPU: Tuning = Tuning {
     histogram_copies: 4,
     scan_chunks: 2,
     window_group: [1, 1],
+    tall_window_group: [1, 1],
     window_span: [1024, 64],
     tall_window_span: [512, 64],
     short_window: [31, 8],
@@ -85,6 +89,10 @@ const CPU: Tuning = Tuning {
 };
 
 impl Tuning {
+    pub fn longest_short_window(&self, is_weighted: bool) -> usize {
+        self.short_window[usize::from(!is_weighted)]
+    }
+
     /// `CVCL_TUNING=gpu` or `cpu` picks a row whatever the device, so that tests can run both.
     pub fn of(job: &Job<'_>) -> &'static Self {
         static FORCED: OnceLock<Option<&Tuning>> = OnceLock::new();
@@ -135,6 +143,7 @@ fn sweep(t: &Tuning) -> &'static Tuning {
         t.long_span = two("ls", t.long_span);
         t.reducing_groups = two("rg", t.reducing_groups);
         t.counting_groups = two("cg", t.counting_groups);
+        t.tall_window_group = two("tg", t.tall_window_group);
         t.window_group = two("wg", t.window_group);
         t.window_span = two("ws", t.window_span);
         t.tall_window_span = two("ts", t.tall_window_span);

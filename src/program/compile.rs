@@ -1,5 +1,7 @@
 //! Turns an assembled unit into a program, through the caches.
 
+use std::ffi::CString;
+use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -85,7 +87,7 @@ fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result
     let assumes_group_size = unit.contains("get_local_id") && !unit.contains("get_local_size");
     let facts = Facts { signatures, log, sees_groups: sees_groups(unit), assumes_group_size };
     // `opencl3` can load a binary for one device only.
-    if ctx.devices().len() == 1 {
+    if ctx.devices().len() == 1 && !facts.signatures.is_empty() {
         disk::store(key, || {
             let binary = program.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())?;
             postcard::to_stdvec(&(&facts, binary)).ok()
@@ -108,11 +110,16 @@ fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
 /// The program and the compiler's log.
 pub(super) fn from_source(ctx: &Context, unit: &str, flags: &str) -> Result<(Program, String)> {
     let program = Program::create_from_source(&ctx.to_opencl3()?, unit);
-    let mut program = program.during("clCreateProgramWithSource")?;
-    let outcome = program.build(&ctx.device_ids(), &format!("-cl-kernel-arg-info {flags}"));
+    let program = program.during("clCreateProgramWithSource")?;
+    // Not `Program::build`, which asks for the kernels' names even when there are none.
+    let options = CString::new(format!("-cl-kernel-arg-info {flags}")).unwrap_or_default();
+    let outcome =
+        cl3::program::build_program(program.get(), &ctx.device_ids(), &options, None, null_mut());
+    let outcome = outcome.map_err(ClError);
 
     let logs = ctx.devices().iter().filter_map(|device| program.get_build_log(device.id()).ok());
-    let mut logs: Vec<String> = logs.map(|log| source::relocate(log.trim(), unit)).collect();
+    let mut logs: Vec<String> =
+        logs.map(|log| source::relocate(&without_noise(&log), unit)).collect();
     logs.dedup();
     let log = logs.join("\n");
     match outcome {
@@ -122,6 +129,12 @@ pub(super) fn from_source(ctx: &Context, unit: &str, flags: &str) -> Result<(Pro
         }
         outcome => outcome.during("clBuildProgram").map(|()| (program, log)),
     }
+}
+
+/// NVIDIA's compiler remarks on every kernel that it may be inlined.
+fn without_noise(log: &str) -> String {
+    let lines = log.lines().filter(|line| !line.contains("is a kernel, so overriding noinline"));
+    lines.collect::<Vec<_>>().join("\n").trim().into()
 }
 
 /// False only if every `get_` in the unit is harmless, and nothing works across a group.

@@ -41,10 +41,11 @@ macro_rules! floats {
     ($($float:ty => $suffix:literal, $cast:literal;)*) => {$(
         impl Literal for $float {
             fn literal(&self) -> String {
+                // NVIDIA's NAN is not a constant expression.
                 match *self {
-                    value if value.is_nan() => concat!("(", $cast, "NAN)").into(),
-                    Self::INFINITY => concat!("(", $cast, "INFINITY)").into(),
-                    Self::NEG_INFINITY => concat!("(-", $cast, "INFINITY)").into(),
+                    value if value.is_nan() => concat!("(", $cast, "(0.0f / 0.0f))").into(),
+                    Self::INFINITY => concat!("(", $cast, "(1.0f / 0.0f))").into(),
+                    Self::NEG_INFINITY => concat!("(", $cast, "(-1.0f / 0.0f))").into(),
                     value => bracket_negative(format!("{value:e}{}", $suffix)),
                 }
             }

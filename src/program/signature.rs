@@ -166,9 +166,11 @@ impl Parameter {
 impl Signature {
     /// Every kernel of a program built from source. Typedefs are still `Unknown`.
     pub(super) fn query_all(program: &Program, unit: &str) -> Result<Vec<Self>> {
-        // Where there are no kernels, PoCL leaves the list of names uninitialised.
-        let count = program.get_num_kernels().during("clGetProgramInfo")?;
-        let names = program.kernel_names().split(';').take(count);
+        // Asked for the names of no kernels, PoCL gives junk and NVIDIA's driver crashes.
+        if program.get_num_kernels().during("clGetProgramInfo")? == 0 {
+            return Ok(Vec::new());
+        }
+        let names = program.get_kernel_names().during("clGetProgramInfo")?;
         let query = |name: &str| {
             let kernel = Kernel::create(program, name).during("clCreateKernel")?;
             let count = kernel.num_args().during("clGetKernelInfo")?;
@@ -176,7 +178,7 @@ impl Signature {
             let parameters = parameters.collect::<Result<_, _>>().during("clGetKernelArgInfo")?;
             Ok(Self { name: as_written(name, unit), parameters })
         };
-        names.map(query).collect()
+        names.split(';').map(query).collect()
     }
 
     /// A new `cl_kernel` for this function of `program`.

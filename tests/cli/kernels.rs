@@ -124,6 +124,6 @@ fn diagnostics_have_the_files_own_line_numbers() {
     sandbox.write("warns.cl", "\n#warning take care\n__kernel void k(int a) {}");
     sandbox.expect("check warns.cl", 0, &["warns.cl:2", "take care"]);
     sandbox.write("empty.cl", "int helper(int a) { return a; }");
-    assert_eq!(sandbox.expect("check empty.cl", 1, &["error:"]), "");
+    assert_eq!(sandbox.expect("check empty.cl", 1, &["no __kernel"]), "");
     sandbox.expect("check gone.cl", 1, &["cannot read gone.cl"]);
 }

@@ -83,7 +83,7 @@ impl Chunks {
         let Shape { rows, cols, pixel, .. } = src.shape();
         let pixels = match (tuning.cooperative, pixel.channels) {
             (false, _) => tuning.long_span[0],
-            (true, 1) if steps.compacts => 4,
+            (true, 1) if steps.compacts => 16 / pixel.size().min(4),
             // Three vectors keep neighbouring work-items in different banks.
             (true, 1) => 12,
             (true, _) => 4,
@@ -125,7 +125,7 @@ impl Chunks {
     /// A copy keeps the source's layout, for which the kernels are already built.
     pub fn keep_source_apart_from(&mut self, job: &mut Job<'_>, written: &View) -> Result<()> {
         if self.src.overlaps(written) {
-            let copy = View { mem: job.scratch(self.src.layout.end())?, ..self.src };
+            let copy = View { mem: job.scratch(self.src.layout.capacity())?, ..self.src };
             job.copy(&self.src, &copy)?;
             self.src = copy;
         }

@@ -7,6 +7,7 @@ mod linear;
 mod morphology;
 mod passes;
 mod steps;
+mod tile;
 
 pub use binarize::{adaptive_threshold, sauvola};
 pub use boxes::{blur, box_filter};

@@ -8,6 +8,7 @@ use opencv::core::BORDER_CONSTANT;
 
 use super::frame::Frame;
 use super::steps::{Finish, Numbers, Steps};
+use super::tile::Tile;
 use crate::context::{Context, Mem};
 use crate::error::{Error, Result};
 use crate::kernel::{Range, Slot};
@@ -60,13 +61,9 @@ impl Window {
         !self.weights[0].is_empty()
     }
 
-    fn longest_in_one_pass(&self, job: &Job<'_>) -> usize {
-        Tuning::of(job).short_window[usize::from(!self.is_weighted())]
-    }
-
     /// With two passes, all of the source is read before any result is written.
     pub fn has_two_passes(&self, job: &Job<'_>) -> bool {
-        self.frame.size[0] > self.longest_in_one_pass(job)
+        self.frame.size[0] > Tuning::of(job).longest_short_window(self.is_weighted())
     }
 
     pub fn run(&self, job: &mut Job<'_>, mut src: Surrounded, dst: &View) -> Result<()> {
@@ -74,7 +71,8 @@ impl Window {
         if !has_two_passes || self.steps.has_centre() {
             src.whole = job.apart_from(src.whole, dst)?;
         }
-        let centre = self.steps.has_centre().then(|| job.loadable(src.view())).transpose()?;
+        src.whole = job.loadable(src.whole)?;
+        let centre = self.steps.has_centre().then(|| src.view());
         let [across, down] = &self.weights;
         let last = Pass { steps: self.steps, numbers: &self.numbers, dst, centre };
         if !has_two_passes {
@@ -110,45 +108,27 @@ impl Window {
         pass: &Pass<'_>,
     ) -> Result<()> {
         let (tuning, region, pixel) = (Tuning::of(job), src.view(), src.region.pixel);
-        let (shape, height) = (pass.dst.shape(), frame.size[1]);
-        let downward = match self.is_weighted() {
-            true if height > tuning.kept_rows => Downward::Accumulated,
-            false if height > self.longest_in_one_pass(job) => Downward::Shared,
-            _ => Downward::Kept,
-        };
-        let is_large = height > self.longest_in_one_pass(job) || frame.size[0] == 1;
-        let [mut span, mut rows] =
-            if is_large { tuning.tall_window_span } else { tuning.window_span };
-        if tuning.cooperative {
-            // A span is at most one vector, and the window's values must fit the registers.
-            let widest =
-                pixel.scalar.size().max(shape.pixel.scalar.size()).max(pass.steps.sum.size() / 2);
-            span = span.min(WIDEST_ACCESS / widest).max(4 / shape.pixel.scalar.size());
-        }
-        match downward {
-            Downward::Shared => rows = rows.min(height),
-            Downward::Accumulated => rows = rows.min(8),
-            Downward::Kept if tuning.cooperative && height > 1 => {
-                rows = rows.min(tuning.window_span[1])
-            }
-            Downward::Kept => {}
-        }
-        let [across, down] = tuning.window_group;
-        let store = |items| Store::new(pass.dst, span, rows, items, tuning);
-        let tables = |items| 4 * (items * (span + rows) + frame.size[0] * pixel.channels + height);
-        let items =
-            job.group_size(across * down, |items| store(items).local_bytes() + tables(items));
-        let group = [across.min(items), (items / across).max(1)];
+        let shape = pass.dst.shape();
+        let tile = Tile::choose(
+            job,
+            frame.size,
+            frame.anchor[0],
+            self.is_weighted(),
+            pixel,
+            pass.steps.sum,
+            pass.dst,
+        )
+        .ok_or_else(|| self.too_large(job))?;
+        let Tile { group, store: Store { span, rows, .. }, .. } = tile;
         let kernels = job.kernels(&Narrow {
             src: pixel,
-            alignment: alignment(&region, span, tuning),
+            alignment: alignment(&region, tile.chunk, tuning),
             size: frame.size,
             anchor: frame.anchor,
             is_constant: frame.border == BORDER_CONSTANT,
             folds: weights.map(fold),
-            downward,
-            group,
-            output: pass.output(store(items), tuning),
+            tile,
+            output: pass.output(tile.store, tuning),
         })?;
 
         let (whole, [left, top]) = (src.whole.shape(), src.corner.map(|at| at as i32));
@@ -203,6 +183,12 @@ impl Window {
         unsafe { job.launch(&kernels[0], range, &arguments) }
     }
 
+    fn too_large(&self, job: &Job<'_>) -> Error {
+        let reason =
+            format!("{} has too little local memory for a window this large", job.device());
+        Error::unsupported(self.operation, reason)
+    }
+
     /// Cuts rows into equal pieces, each with the runs that its last window reaches into.
     fn wide_groups(&self, job: &Job<'_>, pass: &Pass<'_>) -> Result<(Store, Range)> {
         let (tuning, shape) = (Tuning::of(job), pass.dst.shape());
@@ -214,9 +200,7 @@ impl Window {
             .group_size(tuning.items, |_| 0)
             .min(job.device().local_memory as usize / per_item / 8 * 8);
         if most < halo + NARROWEST_GROUP {
-            let reason =
-                format!("{} has too little local memory for a window this wide", job.device());
-            return Err(Error::unsupported(self.operation, reason));
+            return Err(self.too_large(job));
         }
         let runs = shape.cols.div_ceil(RUN);
         let pieces = runs.div_ceil(most - halo);
@@ -295,14 +279,6 @@ impl PassOutput {
     }
 }
 
-/// How `window.cl` combines rows; it explains each.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Downward {
-    Kept,
-    Accumulated,
-    Shared,
-}
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Narrow {
     src: PixelType,
@@ -311,8 +287,7 @@ struct Narrow {
     anchor: [usize; 2],
     is_constant: bool,
     folds: [Option<i32>; 2],
-    downward: Downward,
-    group: [usize; 2],
+    tile: Tile,
     output: PassOutput,
 }
 
@@ -326,7 +301,7 @@ impl Template for Narrow {
             program
                 .define(&format!("K{name}"), self.size[axis])
                 .define(&format!("A{name}"), self.anchor[axis])
-                .define(&format!("GROUP_{name}"), self.group[axis])
+                .define(&format!("GROUP_{name}"), self.tile.group[axis])
                 .define(&format!("WEIGHTED_{name}"), self.folds[axis].is_some())
                 .define(&format!("FOLD_{name}"), self.folds[axis].unwrap_or(0))
         });
@@ -335,10 +310,15 @@ impl Template for Narrow {
             .define("SRC4", format!("{}4", self.src.scalar))
             .define("SRC_ALIGNMENT", self.alignment)
             .define("IS_CONSTANT", self.is_constant)
-            .define("DOWNWARD", self.downward as usize)
+            .define("DOWNWARD", self.tile.downward as usize)
+            .define("SHARED_BLOCKS", self.tile.shared_blocks)
+            .define(
+                "CHUNK_WORDS",
+                ["uint", "uint2", "uint4"][(self.tile.chunk * self.src.scalar.size() / 8).min(2)],
+            )
             .define("SPAN", self.output.store.span)
             .define("ROWS", self.output.store.rows)
-            .define("SHARED_UNROLL", if tuning.cooperative { 16 } else { 1 })
+            .source(kernel_file!("window_source.cl"))
             .source(kernel_file!("window.cl"))
     }
 }

@@ -1,0 +1,98 @@
+//! The shape of a work-group's share in `window.cl`.
+
+use crate::memory::{Job, View};
+use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS};
+use crate::ops::tuning::Tuning;
+use crate::pixel::{PixelType, ScalarType};
+
+/// How `window.cl` combines rows; it explains each.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Downward {
+    Kept,
+    Accumulated,
+    Shared,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Tile {
+    pub downward: Downward,
+    /// Work-items across, and down.
+    pub group: [usize; 2],
+    /// Each one's span and rows.
+    pub store: Store,
+    /// The source values that are copied into local memory at once.
+    pub chunk: usize,
+    /// The blocks of a work-item's rows, in the middle of a window, whose totals are shared.
+    pub shared_blocks: usize,
+}
+
+impl Tile {
+    /// The tuning's shape, made narrower and then lower until it fits the device.
+    pub fn choose(
+        job: &Job<'_>,
+        [width, height]: [usize; 2],
+        anchor: usize,
+        is_weighted: bool,
+        src: PixelType,
+        sum: ScalarType,
+        dst: &View,
+    ) -> Option<Self> {
+        let (tuning, device) = (Tuning::of(job), job.device());
+        let is_tall = height > tuning.longest_short_window(is_weighted);
+        let downward = match is_weighted {
+            true if height > tuning.kept_rows => Downward::Accumulated,
+            false if is_tall => Downward::Shared,
+            _ => Downward::Kept,
+        };
+        let ([mut span, mut rows], mut group) = match is_tall {
+            true => (tuning.tall_window_span, tuning.tall_window_group),
+            false => (tuning.window_span, tuning.window_group),
+        };
+        match downward {
+            Downward::Shared => rows = rows.min(height),
+            Downward::Accumulated => rows = rows.min(crate::ops::tuning::knob("ar", 8)),
+            Downward::Kept => {}
+        }
+        if !tuning.cooperative {
+            let store = Store::new(dst, span, rows, 1, tuning);
+            return Some(Self { downward, group, store, chunk: 1, shared_blocks: 0 });
+        }
+
+        // A span is whole words and at most one vector; with wide totals it is less, for registers.
+        let (from, to) = (src.scalar.size(), dst.shape().pixel.scalar.size());
+        let narrowest = (4 / to).max(1);
+        span = span.min(WIDEST_ACCESS / from.max(to).max(sum.size() / 2)).max(narrowest);
+        loop {
+            let chunk = span.max(4 / from);
+            let store = Store::new(dst, span, rows, group[0] * group[1], tuning);
+            let blocks = if downward == Downward::Shared { height / rows - 1 } else { 0 };
+            let shared_blocks = if blocks > 1 { blocks } else { 0 };
+            let halo = [anchor, width - 1 - anchor]
+                .map(|side| (side * src.channels).next_multiple_of(chunk));
+            let row_bytes = (halo[0] + group[0] * span + halo[1]) * from + 4;
+            let block_bytes = group[0] * span * sum.size().max(4);
+            let bytes = (group[1] * rows + height - 1) * row_bytes
+                + usize::from(shared_blocks > 0) * (group[1] + shared_blocks) * block_bytes
+                + store.local_bytes();
+
+            // Several groups should fit at once, if that takes no more than narrower spans.
+            let room = device.local_memory as usize - 64;
+            let room = if span > narrowest {
+                room.min(crate::ops::tuning::knob("room", 32) << 10)
+            } else {
+                room
+            };
+            if bytes <= room && store.items <= device.max_work_group_size {
+                return Some(Self { downward, group, store, chunk, shared_blocks });
+            } else if span > narrowest && bytes > room {
+                span /= 2;
+            } else if group[0] > NARROWEST_GROUP {
+                group[0] /= 2;
+            } else if group[1] > 1 {
+                group[1] /= 2;
+            } else {
+                return None;
+            }
+        }
+    }
+}
