@@ -1,7 +1,5 @@
-// Wide windows of KX by 1: the second pass, after `window` has combined the columns.
-//
-// That pass also wrote the border, so the source has no edges. Output pixel x covers its pixels
-// from x + SKIP on. Columns here are channels, so taps are CN apart.
+// Wide windows of KX by 1, anchored at AX: the second pass, after `window` has combined the
+// columns into rows that are aligned. Columns here are channels, so taps are CN apart.
 
 #if COOPERATIVE
 
@@ -29,7 +27,8 @@ INLINE void add_taps(SUM* totals, SUM* pair, const int taps, __constant WEIGHT* 
 }
 #endif
 
-__kernel void row_window(INPUT(src), WINDOW_OUTPUT) {
+__kernel void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
+    Edges edges = {bounds, border, fill};
     BEGIN_STORE
     __local SUM4 runs[MOST_ITEMS * PITCH];
     __local SUM run_totals[WEIGHTED_X ? 1 : CN * MOST_ITEMS];
@@ -38,8 +37,22 @@ __kernel void row_window(INPUT(src), WINDOW_OUTPUT) {
     int x = left + across * RUN, y = get_global_id(1);
 
     SRC values[RUN];
-    int offset = OFFSET(src, min(y, rows - 1)) + (x + DIVIDE_UP(SKIP, 8) * RUN) * SIZE(SRC);
-    LOAD(values, SRC, RUN, (-SKIP & 7) * CN, src, offset, SIZE(SRC) * RUN % 16 ? 8 : 16, true)
+    int row = OFFSET(src, min(y, rows - 1)), first = x - AX * CN;
+    uint words[SPAN_WORDS(SRC, RUN, AX % 8 * CN) + 1], offset = (uint)row + (x - AX / 8 * RUN) * SIZE(SRC);
+    FETCH(words, SRC, RUN, AX % 8 * CN, src, offset, SIZE(SRC) * RUN % 16 ? 8 : 16, true)
+    READ_CENTRE(x, y)
+    if ((first < bounds.s0 * CN || first + RUN > bounds.s2 * CN) && x < width + (KX - 1) * CN) {
+        // The columns are all found before any is read, so that the reads overlap.
+        int pixels[8];
+        UNROLL for (int i = 0; i < 8; ++i) pixels[i] = stand_in(x / CN - AX + i, bounds.s0, bounds.s2, border);
+        UNROLL for (int i = 0; i < RUN; ++i) {
+            bool is_outside = IS_CONSTANT && pixels[i / CN] == OUTSIDE;
+            SRC value = ((__global const SRC*)(src + row))[is_outside ? 0 : pixels[i / CN] * CN + i % CN];
+            values[i] = is_outside ? LANE(fill, i % CN) : value;
+        }
+    } else {
+        UNPACK(values, words, SRC, RUN, AX % 8 * CN, offset, 8)
+    }
     SUM own[2 * RUN], shared[RUN], totals[RUN];
     UNROLL for (int i = 0; i < RUN; ++i) {
         own[i] = values[i];
@@ -72,21 +85,23 @@ __kernel void row_window(INPUT(src), WINDOW_OUTPUT) {
             if (i + INTO * CN >= RUN) totals[i] = COMBINE(totals[i], starts[RUN - CN + i % CN]);
         }
 #endif
-        EMIT(0, x, y, RUN, totals[i])
+        FINISH_ROW(0, x, y, RUN, totals[i])
     }
     END_STORE(left, left + min(makers * RUN, width - left), y)
 }
 
 #else
 
-__kernel GROUP_SIZE(1, 1) void row_window(INPUT(src), WINDOW_OUTPUT) {
+__kernel GROUP_SIZE(1, 1) void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
+    Edges edges = {bounds, border, fill};
     SUM totals[STORE_SPAN] __attribute__((aligned(64)));
+    SRC values[STORE_SPAN + KX * CN + LANES] __attribute__((aligned(64))) = {0};
     SUM level[STORE_SPAN + KX * CN + LANES] __attribute__((aligned(64))) = {0};
     int x = (int)get_global_id(0) * STORE_SPAN, top = (int)get_global_id(1) * ITEM_ROWS;
     int count = min(STORE_SPAN, width - x), reach = count + (KX - 1) * CN;
     int stride = TAP_STRIDE;
     for (int y = top; y < min(top + ITEM_ROWS, rows); ++y) {
-        __global const SRC* values = ROW(const SRC, src, y) + x + SKIP * CN;
+        copy_bordered(values, src, &edges, OFFSET(src, y), x - AX * CN, reach);
 #if WEIGHTED_X
 #define ADD_TAPS(first, taps)                                                                         \
     EACH_OF(i, , count) {                                                                               \

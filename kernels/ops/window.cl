@@ -24,10 +24,10 @@
 // Source row j of the work-item's, combined across.
 #define ROW_INTO(sums, j) combine_across(sums, values, source, j, count, TAP_STRIDE, across);
 
-INLINE void combine_across(ROW_SUM* sums, SRC* values, Rows source, int j, int count, int stride, const WEIGHT* weights) {
+INLINE void combine_across(ROW_SUM* sums, LOADED* values, Rows source, int j, int count, int stride, const WEIGHT* weights) {
     load_row(values, source, j);
-    EACH_OF(i, SPAN, count) {
-#define ACROSS(k) ((ROW_SUM)LIFT((values + (k) * stride)[i]))
+    EACH_OF(i, TOTALS, count) {
+#define ACROSS(k) ((ROW_SUM)LIFT((values + (k) * stride)[VALUE_OF(i)]))
         TAPS(ROW_SUM, total, KX, ACROSS, WEIGHTED_X, FOLD_X, weights)
         sums[i] = total;
     }
@@ -42,18 +42,18 @@ INLINE SUM combine_down(const ROW_SUM* const* kept, int i, const WEIGHT* weights
 #endif
 
 __kernel GROUP_SIZE(GROUP_X, GROUP_Y)
-void window(INPUT(src), int4 bounds, int border, SRC4 fill, WINDOW_OUTPUT) {
+void window(WINDOW_INPUT, WINDOW_OUTPUT) {
     int x = (int)get_global_id(0) * SPAN, top = (int)get_global_id(1) * ROWS, count = min(SPAN, width - x);
     Edges edges = {bounds, border, fill};
     BEGIN_STORE
     BEGIN_ROWS(source)
-    PER_SPAN(SRC, values[REACH]) = {0};
+    PER_SPAN(LOADED, values[REACH]) = {0};
     WEIGHT across[KX];
     if (WEIGHTED_X) UNROLL for (int k = 0; k < KX; ++k) across[k] = weights[k];
 
 #if DOWNWARD == 0
     // A short window: the last KY rows are kept in a ring.
-    PER_SPAN(ROW_SUM, ring[KY][SPAN]);
+    PER_SPAN(ROW_SUM, ring[KY][TOTALS]);
     WEIGHT down[KY];
     if (WEIGHTED_Y) UNROLL for (int k = 0; k < KY; ++k) down[k] = weights[WEIGHTED_X * KX + k];
     ROW_LOOP for (int j = 0; j < (COOPERATIVE ? ROWS : min(ROWS, rows - top)) + KY - 1; ++j) {
@@ -67,15 +67,15 @@ void window(INPUT(src), int4 bounds, int border, SRC4 fill, WINDOW_OUTPUT) {
 
 #elif DOWNWARD == 1
     // A tall window with weights: each row is added to every total that it belongs to.
-    PER_SPAN(SUM, totals[ROWS][SPAN]) = {{0}};
-    PER_SPAN(ROW_SUM, row[SPAN]);
+    PER_SPAN(SUM, totals[ROWS][TOTALS]) = {{0}};
+    PER_SPAN(ROW_SUM, row[TOTALS]);
 #define ADD_ROW(j, belongs)                                               \
     {                                                                     \
         ROW_INTO(row, j)                                                  \
         ROW_LOOP for (int r = 0; r < ROWS; ++r) {                         \
             if (!(belongs)) continue;                                     \
             SUM weight = weights[WEIGHTED_X * KX + j - r];                \
-            EACH_OF(i, SPAN, count) totals[r][i] += row[i] * weight;      \
+            EACH_OF(i, TOTALS, count) totals[r][i] += row[i] * weight;      \
         }                                                                 \
     }
     ROW_LOOP for (int j = 0; j < ROWS - 1; ++j) ADD_ROW(j, r <= j)
@@ -87,36 +87,36 @@ void window(INPUT(src), int4 bounds, int border, SRC4 fill, WINDOW_OUTPUT) {
     // A tall window without. Each result is a running total up through the first ROWS rows, the
     // middle rows that all share, and a running total down through the last. Nothing is
     // subtracted, so floats stay accurate.
-    PER_SPAN(SUM, upper[ROWS][SPAN]);
-    PER_SPAN(SUM, lower[SPAN]);
-    PER_SPAN(ROW_SUM, row[SPAN]);
+    PER_SPAN(SUM, upper[ROWS][TOTALS]);
+    PER_SPAN(SUM, lower[TOTALS]);
+    PER_SPAN(ROW_SUM, row[TOTALS]);
 #define START(to, j)                              \
     {                                             \
         ROW_INTO(row, j)                          \
-        EACH_OF(i, SPAN, count) to[i] = row[i];   \
+        EACH_OF(i, TOTALS, count) to[i] = row[i];   \
     }
 #define ADD_ROW(to, from, j)                                             \
     {                                                                    \
         ROW_INTO(row, j)                                                 \
-        EACH_OF(i, SPAN, count) to[i] = COMBINE(from[i], (SUM)row[i]);   \
+        EACH_OF(i, TOTALS, count) to[i] = COMBINE(from[i], (SUM)row[i]);   \
     }
     START(upper[ROWS - 1], ROWS - 1)
     ROW_LOOP for (int r = ROWS - 2; r >= 0; --r) ADD_ROW(upper[r], upper[r + 1], r)
 
 #if SHARED_BLOCKS
     // The middle is mostly other work-items' first rows, whose totals they already have.
-    __local SUM blocks[GROUP_Y + SHARED_BLOCKS][SPAN][GROUP_X];
+    __local SUM blocks[GROUP_Y + SHARED_BLOCKS][TOTALS][GROUP_X];
     int lane = get_local_id(0), own = get_local_id(1);
-    EACH_OF(i, SPAN, count) blocks[own][i][lane] = upper[0][i];
+    EACH_OF(i, TOTALS, count) blocks[own][i][lane] = upper[0][i];
     for (int block = GROUP_Y; own + block < GROUP_Y + SHARED_BLOCKS; block += GROUP_Y) {
         START(lower, block * ROWS)
         UNROLL for (int r = 1; r < ROWS; ++r) ADD_ROW(lower, lower, block * ROWS + r)
-        EACH_OF(i, SPAN, count) blocks[own + block][i][lane] = lower[i];
+        EACH_OF(i, TOTALS, count) blocks[own + block][i][lane] = lower[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_OF(i, SPAN, count) lower[i] = blocks[own + 1][i][lane];
+    EACH_OF(i, TOTALS, count) lower[i] = blocks[own + 1][i][lane];
     LONG_LOOP for (int block = 2; block <= SHARED_BLOCKS; ++block)
-        EACH_OF(i, SPAN, count) lower[i] = COMBINE(lower[i], blocks[own + block][i][lane]);
+        EACH_OF(i, TOTALS, count) lower[i] = COMBINE(lower[i], blocks[own + block][i][lane]);
 #elif KY > ROWS
     START(lower, ROWS)
 #endif

@@ -45,17 +45,37 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 #define CENTRE(i) 0
 #endif
 
-// Finishes and stores row r of a work-item's rows. `total` is an expression in `i`.
-#define EMIT(r, x, y, count, total)                   \
-    {                                                 \
-        if (!COOPERATIVE && (y) >= rows) return;      \
-        READ_CENTRE(x, y)                             \
-        SPAN_TO_STORE(out, x, y)                      \
-        EACH(i, STORE_SPAN, count) {                  \
-            SUM total_ = total;                       \
-            out[i] = FINISH(total_, CENTRE(i));       \
-        }                                             \
-        PUT(out, r, x, y)                             \
+// Where sums of bytes fit 16 bits, a GPU keeps two in each word and halves its work. The two are
+// for the values 0 and 2, or 1 and 3, of each four.
+#if PAIRED
+#define TOTALS (STORE_SPAN / 2)
+#define VALUE_OF(total) ((total) / 2 * 4 + (total) % 2)
+#define TOTAL_OF(value) ((value) / 4 * 2 + (value) % 2)
+#define PART_OF(total, value) ((value) & 2 ? (total) >> 16 : (total) & 0xffff)
+#else
+#define TOTALS STORE_SPAN
+#define VALUE_OF(total) (total)
+#define TOTAL_OF(value) (value)
+#define PART_OF(total, value) (total)
+#endif
+
+// Finishes and stores row r of a work-item's rows, once its centres are read. `total` is an
+// expression in `i`.
+#define FINISH_ROW(r, x, y, count, total)           \
+    SPAN_TO_STORE(out, x, y)                        \
+    EACH(value, STORE_SPAN, count) {                \
+        int i = TOTAL_OF(value);                    \
+        SUM total_ = total;                         \
+        total_ = PART_OF(total_, value);            \
+        out[value] = FINISH(total_, CENTRE(value)); \
+    }                                               \
+    PUT(out, r, x, y)
+
+#define EMIT(r, x, y, count, total)              \
+    {                                            \
+        if (!COOPERATIVE && (y) >= rows) return; \
+        READ_CENTRE(x, y)                        \
+        FINISH_ROW(r, x, y, count, total)        \
     }
 
 // Over whole vectors, so that no loop has a slow remainder. The values past `count` are junk.

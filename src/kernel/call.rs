@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::argument::{Access, Argument, Form, ImageUse};
 use super::coverage::Coverage;
 use super::entry::{Entry, Slot};
-use super::range::{Range, Sizes};
+use super::range::{Range, Ranges, Sizes};
 use super::{check, guard};
 use crate::context::Event;
 use crate::error::{Error, Result};
@@ -46,8 +46,6 @@ struct Placed<'a> {
     argument: &'a Argument<'a>,
     image: Option<(&'a ImageUse, &'a View)>,
 }
-
-type Ranges = SmallVec<[Range; 2]>;
 
 impl<'a> Call<'a> {
     pub fn new(entry: &'a Entry, pixel_types: &'a [(usize, PixelType)]) -> Self {

@@ -15,6 +15,7 @@ pub(crate) struct Range {
 }
 
 pub(super) type Sizes = SmallVec<[usize; 3]>;
+pub(super) type Ranges = SmallVec<[Range; 3]>;
 
 /// Good work-groups, best first, as width and height.
 const GPU_GROUPS: &[[usize; 2]] = &[[64, 4], [32, 8], [128, 2], [256, 1], [128, 1]];
@@ -105,33 +106,34 @@ impl Range {
     ///
     /// Left to itself a driver needs a group that divides the size: at a prime width a GPU runs
     /// nearly empty groups, and PoCL compiles again for each new shape. So the bulk runs in a good
-    /// group, and any columns left over run as a second launch.
-    pub(super) fn split(self, most_items: usize, kind: DeviceKind) -> SmallVec<[Self; 2]> {
+    /// group, and any columns left over run in further launches.
+    pub(super) fn split(self, most_items: usize, kind: DeviceKind) -> Ranges {
         let [width, height, depth] = self.global;
-        let (groups, edge) = match kind {
-            DeviceKind::Cpu => (CPU_GROUPS, Some([1; 3])),
-            _ => (GPU_GROUPS, None),
-        };
-        let mut fitting =
-            groups.iter().filter(|[x, y]| x * y <= most_items && *x <= width && height % y == 0);
-        let grouped = |[x, y]: [usize; 2]| Self {
-            global: [width - width % x, height, depth],
-            local: Some([x, y, 1]),
+        let is_cpu = kind == DeviceKind::Cpu;
+        let fits = |[x, y]: &[usize; 2]| x * y <= most_items && *x <= width && height % y == 0;
+        let mut groups = if is_cpu { CPU_GROUPS } else { GPU_GROUPS }.iter().copied().filter(fits);
+        let columns = |first: usize, count: usize, group: Option<[usize; 2]>| Self {
+            offset: [first, 0, 0],
+            global: [count, height, depth],
+            local: group.map(|[x, y]| [x, y, 1]),
             ..self
         };
-        if let Some(&group) = fitting.clone().find(|[x, _]| width % x == 0) {
-            return smallvec![grouped(group)];
+        if let Some(group) = groups.clone().find(|[x, _]| width % x == 0) {
+            return smallvec![columns(0, width, Some(group))];
         }
         let is_large = width.saturating_mul(height).saturating_mul(depth) >= ITEMS_WORTH_A_SPLIT;
-        match fitting.next() {
-            Some(&group) if is_large => {
-                let bulk = grouped(group);
-                let (offset, global) = ([bulk.global[0], 0, 0], [width % group[0], height, depth]);
-                smallvec![bulk, Self { offset, global, local: edge, ..self }]
-            }
-            _ if is_large => smallvec![self],
-            _ => smallvec![Self { local: edge, ..self }],
+        let shapes: &[_] = match is_cpu {
+            true => &[groups.next(), Some([16, 1]).filter(fits), Some([1, 1])],
+            false => &[groups.next().filter(|_| is_large)],
+        };
+        let (mut parts, mut first) = (Ranges::new(), 0);
+        for group in shapes.iter().flatten() {
+            let count = (width - first) / group[0] * group[0];
+            parts.extend((count > 0).then(|| columns(first, count, Some(*group))));
+            first += count;
         }
+        parts.extend((first < width).then(|| columns(first, width - first, None)));
+        parts
     }
 }
 

@@ -54,7 +54,7 @@ const GPU: Tuning = Tuning {
     lanes: 1,
     long_span: [1, 1],
     items: 256,
-    reducing_groups: [512, 2],
+    reducing_groups: [1024, 1],
     counting_groups: [1024, 1],
     histogram_copies: 32,
     scan_chunks: 8,

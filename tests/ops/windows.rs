@@ -182,6 +182,13 @@ fn a_nan_spoils_only_the_windows_that_hold_it() {
 }
 
 #[test]
+fn small_aligned_rows_may_have_neighbours_that_are_not() {
+    let parent = noise(&mut seeded(8), Size::new(37, 3), CV_8UC1);
+    let case = Case { parent, rect: Rect::new(11, 1, 16, 1), setting: Setting::Regions };
+    check_box(&[case], -1, (Size::new(3, 3), CENTRE), true, BORDER_DEFAULT);
+}
+
+#[test]
 fn small_windows_equal_opencv() {
     let mut random = seeded(7);
     let fill = morphology_default_border_value().unwrap();
@@ -190,9 +197,9 @@ fn small_windows_equal_opencv() {
         check_box(&cases, -1, window, true, BORDER_REFLECT_101);
         check_morphology(&cases, MORPH_OPEN, window, 1, BORDER_CONSTANT, fill);
     }
-    // Just large enough for a work-group that meets no edge, with the loads that it uses.
-    let wide = Case::new(&mut random, Size::new(131, 66), CV_8UC4, Setting::Whole);
-    let odd = Case::new(&mut random, Size::new(175, 66), CV_8UC3, Setting::Whole);
+    // Several work-groups, aligned and not.
+    let wide = Case::new(&mut random, Size::new(68, 34), CV_8UC4, Setting::Whole);
+    let odd = Case::new(&mut random, Size::new(89, 34), CV_8UC3, Setting::Whole);
     for case in [wide, odd] {
         check_box(&[case], -1, (Size::new(3, 3), CENTRE), true, BORDER_REPLICATE);
     }

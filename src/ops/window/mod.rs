@@ -3,6 +3,7 @@
 mod binarize;
 mod boxes;
 mod frame;
+mod launch;
 mod linear;
 mod morphology;
 mod passes;

@@ -1,24 +1,16 @@
 //! Runs a separable window: in one pass if it is narrow, otherwise down and then across.
 
-use std::ptr::null_mut;
-use std::sync::Arc;
-
-use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
-use opencv::core::BORDER_CONSTANT;
-
 use super::frame::Frame;
+use super::launch::{Bordered, Narrow, Pass, Wide};
 use super::steps::{Finish, Numbers, Steps};
 use super::tile::Tile;
-use crate::context::{Context, Mem};
+use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::kernel::{Range, Slot};
+use crate::kernel::Range;
 use crate::memory::{DESTINATION, Image, ImageMut, Job, Shape, Surrounded, View};
-use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS, alignment};
-use crate::ops::template::{Arguments, Template, kernel_file};
+use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS};
 use crate::ops::tuning::Tuning;
-use crate::ops::types::encode;
 use crate::pixel::{PixelType, ScalarType};
-use crate::program::{Memo, ProgramBuilder};
 
 /// The pixels in one work-item's run in `row_window.cl`.
 const RUN: usize = 8;
@@ -75,92 +67,72 @@ impl Window {
         let centre = self.steps.has_centre().then(|| src.view());
         let [across, down] = &self.weights;
         let last = Pass { steps: self.steps, numbers: &self.numbers, dst, centre };
+        let source = Bordered::new(&src, &self.frame);
         if !has_two_passes {
-            return self.narrow(job, &src, self.frame, 0, [across, down], &last);
+            return self.narrow(job, &source, self.frame, [across, down], &last);
         }
 
-        // The first pass writes the border too. Whole vectors of it keep the loads aligned.
-        let Frame { size: [width, height], anchor: [left, above], .. } = self.frame;
+        // The first pass covers every column that exists. Whole vectors of them before the
+        // region keep the loads of both passes aligned.
+        let (whole, left) = (src.whole.shape(), src.corner[0]);
         let margin = left.next_multiple_of(WIDEST_ACCESS);
-        let cols = (margin + src.region.cols + width - 1 - left).next_multiple_of(WIDEST_ACCESS);
+        let cols = (margin + whole.cols - left).next_multiple_of(WIDEST_ACCESS);
         let shape = Shape::new(src.region.rows, cols, self.result.with_scalar(self.steps.column));
-        job.check_limits(shape, &"the intermediate image")?;
-        let slack = Tuning::of(job).lanes * shape.pixel.scalar.size();
-        let columns = View { mem: job.scratch(shape.bytes() + slack)?, layout: shape.packed() };
-        let column = self.steps.column;
-        let steps = Steps::all_in(column, self.steps.lift, self.steps.combine, Finish::Kept);
+        let columns = job.scratch_image(shape, &"the intermediate image")?;
+        let steps =
+            Steps::all_in(self.steps.column, self.steps.lift, self.steps.combine, Finish::Kept);
         let first = Pass { steps, numbers: &self.numbers, dst: &columns, centre: None };
-        let frame = Frame { size: [1, height], anchor: [0, above], ..self.frame };
-        self.narrow(job, &src, frame, margin, [&[], down], &first)?;
-        self.wide(job, &columns, margin - left, &last)?;
+        let frame = Frame {
+            size: [1, self.frame.size[1]],
+            anchor: [0, self.frame.anchor[1]],
+            ..self.frame
+        };
+        self.narrow(job, &source.starting_earlier(margin), frame, [&[], down], &first)?;
+
+        let combined = Surrounded {
+            whole: columns,
+            corner: [margin, 0],
+            region: src.region.with_pixel(shape.pixel),
+        };
+        self.wide(
+            job,
+            &Bordered { bounds: source.bounds, ..Bordered::new(&combined, &self.frame) },
+            &last,
+        )?;
         job.recycle(columns.mem);
         Ok(())
     }
 
-    /// `window.cl`, with the destination starting `margin` pixels to the left of the source.
+    /// `window.cl`.
     fn narrow(
         &self,
         job: &Job<'_>,
-        src: &Surrounded,
+        src: &Bordered,
         frame: Frame,
-        margin: usize,
         weights: [&[f64]; 2],
         pass: &Pass<'_>,
     ) -> Result<()> {
-        let (tuning, region, pixel) = (Tuning::of(job), src.view(), src.region.pixel);
-        let shape = pass.dst.shape();
-        let tile = Tile::choose(
-            job,
-            frame.size,
-            frame.anchor[0],
-            self.is_weighted(),
-            pixel,
-            pass.steps.sum,
-            pass.dst,
-        )
-        .ok_or_else(|| self.too_large(job))?;
-        let Tile { group, store: Store { span, rows, .. }, .. } = tile;
+        let (tuning, pixel, shape) = (Tuning::of(job), src.region.shape().pixel, pass.dst.shape());
+        let tile = Tile::choose(job, &frame, self.is_weighted(), pixel, &pass.steps, pass.dst);
+        let tile @ Tile { group, store, .. } = tile.ok_or_else(|| self.too_large(job))?;
         let kernels = job.kernels(&Narrow {
-            src: pixel,
-            alignment: alignment(&region, tile.chunk, tuning),
+            alignment: src.alignment(tile.chunk, tuning),
             size: frame.size,
             anchor: frame.anchor,
-            is_constant: frame.border == BORDER_CONSTANT,
             folds: weights.map(fold),
             tile,
-            output: pass.output(tile.store, tuning),
+            shared: pass.shared(src, store, tuning),
         })?;
-
-        let (whole, [left, top]) = (src.whole.shape(), src.corner.map(|at| at as i32));
-        let first = margin as i32 - left;
-        let bounds = [first, -top, first + whole.cols as i32, whole.rows as i32 - top];
-        let origin = region.layout.offset as i32 - (margin * pixel.size()) as i32;
-        let fill = encode(&frame.fill, pixel.scalar);
-        let table = weight_table(job.ctx(), &weights.concat(), pass.steps.weight())?;
-        let arguments = Arguments::default()
-            .buffer(region.mem)
-            .int(region.layout.step)
-            .slot(Slot::Int(origin))
-            .int(src.whole.layout.end() - 1)
-            .value(&bounds)
-            .slot(Slot::Int(frame.border))
-            .slot(Slot::Bytes(&fill));
-        let groups =
-            [shape.row_values().div_ceil(span * group[0]), shape.rows.div_ceil(rows * group[1])];
-        // SAFETY: every read is brought within `bounds`, which is the whole source; stores are
-        // guarded; and the table has a weight for each tap.
-        unsafe {
-            job.launch(
-                &kernels[0],
-                Range::of_groups(groups, group),
-                &pass.arguments(arguments, table.as_deref()),
-            )
-        }
+        let groups = [
+            shape.row_values().div_ceil(store.span * group[0]),
+            shape.rows.div_ceil(store.rows * group[1]),
+        ];
+        pass.launch(job, &kernels[0], Range::of_groups(groups, group), src, &weights.concat())
     }
 
-    /// `row_window.cl`, on columns whose first `skip` pixels no window needs.
-    fn wide(&self, job: &Job<'_>, columns: &View, skip: usize, pass: &Pass<'_>) -> Result<()> {
-        let (tuning, shape, width) = (Tuning::of(job), pass.dst.shape(), self.frame.size[0]);
+    /// `row_window.cl`.
+    fn wide(&self, job: &Job<'_>, columns: &Bordered, pass: &Pass<'_>) -> Result<()> {
+        let (tuning, shape) = (Tuning::of(job), pass.dst.shape());
         let (store, range) = if tuning.cooperative {
             self.wide_groups(job, pass)?
         } else {
@@ -168,19 +140,13 @@ impl Window {
             let groups = [shape.row_values().div_ceil(span), shape.rows.div_ceil(rows)];
             (Store::new(pass.dst, span, 1, 1, tuning), Range::of_groups(groups, [1, 1]))
         };
-        let (src, is_weighted) = (columns.shape().pixel, self.is_weighted());
         let kernels = job.kernels(&Wide {
-            src,
-            width,
-            skip,
-            is_weighted,
-            output: pass.output(store, tuning),
+            width: self.frame.size[0],
+            anchor: self.frame.anchor[0],
+            is_weighted: self.is_weighted(),
+            shared: pass.shared(columns, store, tuning),
         })?;
-        let table = weight_table(job.ctx(), &self.weights[0], pass.steps.weight())?;
-        let arguments = pass.arguments(Arguments::default().input(columns), table.as_deref());
-        // SAFETY: the columns hold every window, with slack for whole vectors; stores are guarded;
-        // and the table has a weight for each tap.
-        unsafe { job.launch(&kernels[0], range, &arguments) }
+        pass.launch(job, &kernels[0], range, columns, &self.weights[0])
     }
 
     fn too_large(&self, job: &Job<'_>) -> Error {
@@ -217,133 +183,4 @@ fn fold(weights: &[f64]) -> Option<i32> {
         weights.iter().zip(weights.iter().rev()).all(|(a, b)| *a == f64::from(sign) * b)
     };
     (!weights.is_empty()).then(|| [1, -1].into_iter().find(|&sign| mirrors(sign)).unwrap_or(0))
-}
-
-/// The weights on the device. Recent tables are kept, so that a repeated call sends nothing.
-fn weight_table(ctx: &Context, weights: &[f64], scalar: ScalarType) -> Result<Option<Arc<Mem>>> {
-    let bytes = encode(weights, scalar);
-    let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-    // SAFETY: the bytes are only read, and before the call returns.
-    let send = || unsafe { Mem::create(ctx.as_raw(), flags, bytes.len(), data.cast()) };
-    (!weights.is_empty())
-        .then(|| ctx.state::<Memo<Vec<u8>, Mem>>().get(&bytes[..], send))
-        .transpose()
-}
-
-/// What one launch computes, and where that goes.
-struct Pass<'a> {
-    steps: Steps,
-    numbers: &'a Numbers,
-    dst: &'a View,
-    centre: Option<View>,
-}
-
-impl Pass<'_> {
-    fn output(&self, store: Store, tuning: &Tuning) -> PassOutput {
-        let centre_alignment =
-            self.centre.map_or(1, |centre| alignment(&centre, store.span, tuning));
-        PassOutput { steps: self.steps, store, centre_alignment }
-    }
-
-    /// Adds `WINDOW_OUTPUT`.
-    fn arguments<'a>(&'a self, arguments: Arguments<'a>, table: Option<&Mem>) -> Arguments<'a> {
-        arguments
-            .output(self.dst)
-            .int(self.dst.shape().row_values())
-            .int(self.dst.shape().rows)
-            .optional_input(self.centre.as_ref())
-            .buffer(table.map_or(null_mut(), Mem::get))
-            .value(self.numbers)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct PassOutput {
-    steps: Steps,
-    store: Store,
-    centre_alignment: usize,
-}
-
-impl PassOutput {
-    fn write<'a>(
-        &self,
-        program: ProgramBuilder<'a>,
-        src: PixelType,
-        tuning: &Tuning,
-    ) -> ProgramBuilder<'a> {
-        self.steps
-            .write(self.store.write(program), tuning.cooperative)
-            .define("SRC", src.scalar)
-            .define("CN", src.channels)
-            .define("CENTRE_ALIGNMENT", self.centre_alignment)
-    }
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Narrow {
-    src: PixelType,
-    alignment: usize,
-    size: [usize; 2],
-    anchor: [usize; 2],
-    is_constant: bool,
-    folds: [Option<i32>; 2],
-    tile: Tile,
-    output: PassOutput,
-}
-
-impl Template for Narrow {
-    fn kernels(&self, _: &Tuning) -> &'static [&'static str] {
-        &["window"]
-    }
-
-    fn write<'a>(&self, program: ProgramBuilder<'a>, tuning: &Tuning) -> ProgramBuilder<'a> {
-        let program = ["X", "Y"].into_iter().enumerate().fold(program, |program, (axis, name)| {
-            program
-                .define(&format!("K{name}"), self.size[axis])
-                .define(&format!("A{name}"), self.anchor[axis])
-                .define(&format!("GROUP_{name}"), self.tile.group[axis])
-                .define(&format!("WEIGHTED_{name}"), self.folds[axis].is_some())
-                .define(&format!("FOLD_{name}"), self.folds[axis].unwrap_or(0))
-        });
-        self.output
-            .write(program, self.src, tuning)
-            .define("SRC4", format!("{}4", self.src.scalar))
-            .define("SRC_ALIGNMENT", self.alignment)
-            .define("IS_CONSTANT", self.is_constant)
-            .define("DOWNWARD", self.tile.downward as usize)
-            .define("SHARED_BLOCKS", self.tile.shared_blocks)
-            .define(
-                "CHUNK_WORDS",
-                ["uint", "uint2", "uint4"][(self.tile.chunk * self.src.scalar.size() / 8).min(2)],
-            )
-            .define("SPAN", self.output.store.span)
-            .define("ROWS", self.output.store.rows)
-            .source(kernel_file!("window_source.cl"))
-            .source(kernel_file!("window.cl"))
-    }
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Wide {
-    src: PixelType,
-    width: usize,
-    skip: usize,
-    is_weighted: bool,
-    output: PassOutput,
-}
-
-impl Template for Wide {
-    fn kernels(&self, _: &Tuning) -> &'static [&'static str] {
-        &["row_window"]
-    }
-
-    fn write<'a>(&self, program: ProgramBuilder<'a>, tuning: &Tuning) -> ProgramBuilder<'a> {
-        self.output
-            .write(program, self.src, tuning)
-            .define("KX", self.width)
-            .define("SKIP", self.skip)
-            .define("WEIGHTED_X", self.is_weighted)
-            .define("ITEM_ROWS", tuning.long_span[1])
-            .source(kernel_file!("row_window.cl"))
-    }
 }

@@ -63,19 +63,20 @@ impl Steps {
         Self { lift, combine, row: scalar, column: scalar, sum: scalar, finish, is_adaptive: false }
     }
 
-    pub fn has_centre(&self) -> bool {
-        self.is_adaptive || self.finish == Finish::Sauvola
+    /// Whether two totals of such values can share a 32-bit word without meeting.
+    pub fn can_pair(&self, src: ScalarType) -> bool {
+        (src, self.combine, self.row, self.sum) == (ScalarType::UChar, Combine::Sum, UShort, UShort)
     }
 
-    /// A GPU's registers gain nothing from types narrower than 32 bits.
-    pub fn held_as(scalar: ScalarType, is_cooperative: bool) -> ScalarType {
-        if is_cooperative && scalar.size() < 4 { Int } else { scalar }
+    pub fn has_centre(&self) -> bool {
+        self.is_adaptive || self.finish == Finish::Sauvola
     }
 
     pub fn write<'a>(
         &self,
         program: ProgramBuilder<'a>,
         is_cooperative: bool,
+        is_paired: bool,
     ) -> ProgramBuilder<'a> {
         let (finish, program) = match self.finish {
             Finish::Fixed { shift, ties_to_even, is_in_range } => {
@@ -89,17 +90,24 @@ impl Steps {
             Finish::LargeMean => ("LARGE_MEAN", program),
             Finish::Sauvola => ("SAUVOLA", program),
         };
+        // A GPU's registers gain nothing from types narrower than 32 bits.
+        let held_as = |scalar: ScalarType| match is_cooperative && scalar.size() < 4 {
+            true if is_paired => UInt,
+            true => Int,
+            false => scalar,
+        };
         let combine = match self.combine {
             Combine::Sum => "PLUS",
             Combine::Min => "LESSER",
             Combine::Max => "GREATER",
         };
         program
+            .define("PAIRED", is_paired)
             .define("LIFT", self.lift)
             .define("COMBINE", combine)
             .define("IS_IDEMPOTENT", self.combine != Combine::Sum)
-            .define("ROW_SUM", Self::held_as(self.row, is_cooperative))
-            .define("SUM", Self::held_as(self.sum, is_cooperative))
+            .define("ROW_SUM", held_as(self.row))
+            .define("SUM", held_as(self.sum))
             .define("WEIGHT", self.weight())
             .define("MEAN", finish)
             .define("FINISH", if self.is_adaptive { "ADAPTIVE" } else { finish })

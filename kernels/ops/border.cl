@@ -1,0 +1,62 @@
+// What a window sees past the edges of its source. Columns here are channels.
+
+// `bounds` holds the left, top, right and bottom of the pixels that exist, relative to the origin.
+typedef struct {
+    int4 bounds;
+    int border;
+    JOIN(SRC, 4) fill;
+} Edges;
+
+enum { CONSTANT, REPLICATE, REFLECT, WRAP, REFLECT_101 };
+#define OUTSIDE INT_MIN
+
+// The pixel in first..end that stands in for `at`, as `cv::borderInterpolate` finds it.
+INLINE int stand_in(int at, int first, int end, int border) {
+    bool is_inside = first <= at && at < end;
+    if (IS_CONSTANT) return is_inside ? at : OUTSIDE;
+    int length = end - first, skip = border == REFLECT_101, edge = at < first ? first : end - 1;
+    int outward = at < first ? -1 : 1;
+    int near = border == REPLICATE ? edge : border == WRAP ? at - outward * length : 2 * edge - at + outward * !skip;
+    if (is_inside) near = at;
+    // Only a window larger than the image needs the slow division.
+    if (first <= near && near < end) return near;
+    if (length == 1) return first;
+    int period = border == WRAP ? length : 2 * (length - skip), phase = (at - first) % period;
+    if (phase < 0) phase += period;
+    return first + (phase < length ? phase : period - phase - 1 + skip);
+}
+
+// Channels of columns as far left as the largest window reaches.
+INLINE int channel_of(int x) { return (uint)(x + CN * 2048) % CN; }
+
+// The offset of the row that stands in for y.
+INLINE int row_offset(TAKE_INPUT(src), const Edges* edges, int y) {
+    y = stand_in(y, edges->bounds.s1, edges->bounds.s3, edges->border);
+    return IS_CONSTANT && y == OUTSIDE ? OUTSIDE : OFFSET(src, y);
+}
+
+INLINE int column_for(const Edges* edges, int x) {
+    int channel = channel_of(x);
+    int pixel = stand_in((x - channel) / CN, edges->bounds.s0, edges->bounds.s2, edges->border);
+    return IS_CONSTANT && pixel == OUTSIDE ? OUTSIDE : pixel * CN + channel;
+}
+
+// The value at any column of the row at `offset`.
+INLINE SRC bordered(__global const uchar* src, const Edges* edges, int offset, int x) {
+    int column = column_for(edges, x);
+    if (IS_CONSTANT && (offset == OUTSIDE || column == OUTSIDE)) return LANE(edges->fill, channel_of(x));
+    return *(__global const SRC*)(src + (offset + column * SIZE(SRC)));
+}
+
+// The arguments that both window kernels start with.
+#define WINDOW_INPUT INPUT(src), int4 bounds, int border, JOIN(SRC, 4) fill
+
+// For a CPU's thread: `count` values of the row at `offset`, from column `left` on.
+INLINE void copy_bordered(SRC* values, __global const uchar* src, const Edges* edges, int offset, int left, int count) {
+    bool is_outside = IS_CONSTANT && offset == OUTSIDE;
+    int first = is_outside ? 0 : clamp(edges->bounds.s0 * CN - left, 0, count);
+    int end = is_outside ? 0 : clamp(edges->bounds.s2 * CN - left, first, count);
+    for (long i = first; i < end; ++i) values[i] = ((__global const SRC*)(src + offset))[left + i];
+    for (int i = first ? 0 : end; i < count; i = i + 1 == first ? end : i + 1)
+        values[i] = bordered(src, edges, offset, left + i);
+}
