@@ -62,7 +62,12 @@ __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* parti
     for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS)
         if (counts[slot]) atomic_add(partials + owners[slot], counts[slot]);
 #else
-#define COUNT_SPAN for (int i = 0; i < count; ++i) ++partials[get_group_id(0) * COUNTS + values[i]];
+    // Distant pixels are counted side by side, since neighbours often wait on the same count.
+    __global uint* counts = partials + get_group_id(0) * COUNTS;
+#define COUNT_SPAN                                                                \
+    for (int i = 0; i < count / 4; ++i)                                           \
+        UNROLL for (int n = 0; n < 4; ++n) ++counts[values[n * (count / 4) + i]]; \
+    for (int i = count & ~3; i < count; ++i) ++counts[values[i]];
     WALK(COUNT_SPAN)
 #endif
 }
@@ -75,6 +80,9 @@ __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* parti
 // Leaves the total histogram in place of the first.
 INLINE void add_partials(__global uint* partials, int histograms, __local uint* slices) {
     int item = get_local_id(0), lead = item % LEADS, slice = item / LEADS;
+#if !COOPERATIVE
+    for (int n = 1; n < histograms; ++n) EACH(bin, , COUNTS) partials[bin] += partials[n * COUNTS + bin];
+#else
     for (int first = 0; first < (histograms > 1 ? COUNTS : 0); first += LEADS) {
         uint total = 0;
         PRAGMA(unroll 16) for (int n = slice; n < histograms; n += SLICES) total += partials[n * COUNTS + first + lead];
@@ -86,6 +94,7 @@ INLINE void add_partials(__global uint* partials, int histograms, __local uint* 
         }
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     }
+#endif
 }
 
 // The pixels, and the sum of their values, in the shares before this work-item's and in all.
@@ -165,9 +174,10 @@ __kernel GROUP_SIZE(LEADS * SLICES, 1) void use_counts(__global uint* counts, in
     double4 best = 0;
     ulong2 below = totals.s01;
     for (int bin = first; bin < end; ++bin) {
+        if (BINS > 256 && !counts[bin]) continue;
         below += (ulong2)(1, bin) * counts[bin];
         double2 low = convert_double2(below), high = convert_double2(totals.s23 - below);
-        if (fmin(low.s0, high.s0) * share < FLT_EPSILON || (BINS > 256 && !counts[bin])) continue;
+        if (fmin(low.s0, high.s0) * share < FLT_EPSILON) continue;
         double gap = low.s1 / low.s0 - high.s1 / high.s0;
         best = better(best, (double4)(low.s0 * high.s0 * gap * gap, bin, 0, 0));
     }

@@ -64,12 +64,15 @@ INLINE uint straddle(uint low, uint high, int bytes) { return (uint)(upsample(hi
     type values[count];                                     \
     LOAD(values, type, count, 0, image, offset, alignment, true)
 #else
+#ifndef WIDEST_VALUE
+#define WIDEST_VALUE 1
+#endif
 #if defined __x86_64__ || defined __aarch64__
 #define VECTORISE(lanes) PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(1))
 #else
 #define VECTORISE(lanes)
 #endif
-#define EACH(i, most, count) VECTORISE(LANES) for (int i = 0; i < (count); ++i)
+#define EACH(i, most, count) VECTORISE(LANES / WIDEST_VALUE) for (int i = 0; i < (count); ++i)
 #define READ(values, type, count, image, offset, alignment) \
     __global const type* values = (__global const type*)(image + (offset));
 #endif

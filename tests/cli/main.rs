@@ -1,6 +1,7 @@
 //! `image-scan`, run as a user runs it. `IMAGE_SCAN` names the program where it has been moved.
 
 mod apply;
+mod catalogue;
 mod folders;
 mod formats;
 mod kernels;

@@ -1,6 +1,7 @@
 //! `image-scan`: runs an OpenCL kernel, or a chain of built-in stages, over image files.
 
 mod batch;
+mod catalogue;
 mod cli;
 mod clock;
 mod devices;

@@ -1,44 +1,14 @@
-//! The stages of `image-scan apply`. A new stage is one row of [`STAGES`].
+//! Reads and runs the chain of `image-scan apply`.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use cvcl::{Context, ops};
+use anyhow::{Context as _, Result, ensure};
+use cvcl::Context;
 use opencv::core::UMat;
-use opencv::imgproc;
-use opencv::prelude::*;
 
 use crate::batch::Processor;
+use crate::catalogue::{Operation, Row, STAGES};
 use crate::clock::Clock;
-
-/// Maps an image to a destination, which is kept from one image to the next.
-type Operation = Arc<dyn Fn(&UMat, &mut UMat, &Context) -> Result<()> + Send + Sync>;
-
-/// Name, parameters (such as `K,C`), help line, and a constructor that gets one text a parameter.
-struct Row(&'static str, &'static str, &'static str, fn(&[&str]) -> Result<Operation>);
-
-#[rustfmt::skip]
-const STAGES: &[Row] = &[
-    Row("copy", "", "the image as it is", |_| operation(ops::copy)),
-    Row("gray", "", "BGR or BGRA to gray; a gray image stays as it is", |_| operation(gray)),
-    Row("integral", "", "the sums above and to the left; one row and column larger",
-        |_| operation(|src, dst, ctx| ops::integral(src, dst, -1, ctx))),
-];
-
-fn operation<E: Into<anyhow::Error>>(
-    run: impl Fn(&UMat, &mut UMat, &Context) -> Result<(), E> + Send + Sync + 'static,
-) -> Result<Operation> {
-    Ok(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into)))
-}
-
-fn gray(src: &UMat, dst: &mut UMat, ctx: &Context) -> Result<()> {
-    match src.channels() {
-        1 => Ok(ops::copy(src, dst, ctx)?),
-        3 | 4 => Ok(imgproc::cvt_color_def(src, dst, imgproc::COLOR_BGR2GRAY)?),
-        channels => bail!("it takes 1, 3 or 4 channels, not {channels}"),
-    }
-}
 
 impl Row {
     fn syntax(&self) -> String {
@@ -73,7 +43,8 @@ impl Stage {
                 format!("there is no stage `{given}`; the stages are: {}", known.join(", "))
             })?;
         let mistake = || format!("`{text}` does not fit the form `{}`", row.syntax());
-        ensure!(values.len() == parameters.split_terminator(',').count(), mistake());
+        let takes_any = parameters.ends_with("...") && !values.is_empty();
+        ensure!(takes_any || values.len() == parameters.split_terminator(',').count(), mistake());
         Ok(Self { name, operation: construct(&values).with_context(mistake)? })
     }
 }
@@ -127,7 +98,7 @@ mod tests {
     fn parameters_are_counted_and_handed_to_the_constructor() {
         let table = [Row("pair", "K,C", "", |values| {
             ensure!(values == ["3", "-5"], "got {values:?}");
-            operation(ops::copy)
+            crate::catalogue::operation(cvcl::ops::copy)
         })];
         let parse = |text| Stage::parse(text, &table).map(|s| s.name).map_err(|e| format!("{e:#}"));
         assert_eq!(parse("pair: 3, -5"), Ok("pair"));

@@ -165,6 +165,8 @@ impl Template for Map {
         self.store
             .write(program)
             .define("MAY_ALIAS", 1)
+            // Channels are taken apart with shuffles, which suit one vector at a time.
+            .define("WIDEST_VALUE", self.from.scalar.size().max(self.store.dst.size()))
             .define("STEP", self.step)
             .define("SRC", self.from.scalar)
             .define("SRC_CN", self.from.channels)

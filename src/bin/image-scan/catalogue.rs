@@ -1,0 +1,270 @@
+//! The stages of `image-scan apply`. A new stage is one row of [`STAGES`].
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use cvcl::ops::{self, NO_MASK, ScanAxis, ScanMode, ScanOperator};
+use cvcl::{Context, PixelType};
+use opencv::core::*;
+use opencv::imgproc::*;
+
+/// Maps an image to a destination, which is kept from one image to the next.
+pub type Operation = Arc<dyn Fn(&UMat, &mut UMat, &Context) -> Result<()> + Send + Sync>;
+
+/// Name, parameters (such as `K,C`, or `W,...` for any number), help line, and a constructor that
+/// gets one text a parameter.
+pub struct Row(
+    pub &'static str,
+    pub &'static str,
+    pub &'static str,
+    pub fn(&[&str]) -> Result<Operation>,
+);
+
+const CENTRE: Point = Point::new(-1, -1);
+
+#[rustfmt::skip]
+pub const STAGES: &[Row] = &[
+    Row("copy", "", "the image as it is", |_| operation(ops::copy)),
+    Row("gray", "", "BGR or BGRA to gray; a gray image stays as it is", |_| operation(gray)),
+    Row("swap", "", "red and blue exchanged", |_| operation(swap)),
+    Row("convert", "DEPTH,A,B", "each value times A plus B, as 8u, 8s, 16u, 16s, 32s, 32f or 64f", convert),
+    Row("add", "V,...", "plus one value, or one for each channel", |v| arithmetic(v, ops::add_scalar)),
+    Row("subtract", "V,...", "minus one value, or one for each channel", |v| arithmetic(v, ops::subtract_scalar)),
+    Row("multiply", "V,...", "times one value, or one for each channel", |v| arithmetic(v, ops::multiply_scalar)),
+    Row("divide", "V,...", "divided by one value, or one for each channel", |v| arithmetic(v, ops::divide_scalar)),
+    Row("compare", "OP,V", "255 where a value is eq, ne, lt, le, gt or ge V", compare),
+    Row("lut", "V,...", "8-bit values along a curve through evenly spaced points; 255,0 inverts", lut),
+    Row("threshold", "T", "white above T", threshold),
+    Row("otsu", "", "white above Otsu's threshold", |_| operation(otsu)),
+    Row("adaptive", "K,C", "white above the KxK mean less C", |v| adaptive(v, ADAPTIVE_THRESH_MEAN_C)),
+    Row("adaptive-gaussian", "K,C", "white above the Gaussian mean less C", |v| adaptive(v, ADAPTIVE_THRESH_GAUSSIAN_C)),
+    Row("sauvola", "K,WEIGHT", "Sauvola's binarisation, with R = 128", sauvola),
+    Row("equalize", "", "the histogram made flat", |_| operation(ops::equalize_hist)),
+    Row("box", "K", "the KxK mean", blur),
+    Row("gaussian", "K", "a KxK Gaussian blur", gaussian),
+    Row("separable", "W,...", "the same weights along rows and down columns", separable),
+    Row("sobel", "DX,DY", "a 3x3 derivative: 16S of an 8-bit image, otherwise 32F", sobel),
+    Row("magnitude", "", "the length of the 3x3 Sobel gradient, as 32F", |_| operation(magnitude)),
+    Row("erode", "K", "the least of KxK", |v| morphology(v, MORPH_ERODE)),
+    Row("dilate", "K", "the greatest of KxK", |v| morphology(v, MORPH_DILATE)),
+    Row("open", "K", "erode, then dilate", |v| morphology(v, MORPH_OPEN)),
+    Row("close", "K", "dilate, then erode", |v| morphology(v, MORPH_CLOSE)),
+    Row("integral", "", "the sums above and to the left; one row and column larger",
+        |_| operation(|src, dst, ctx| ops::integral(src, dst, -1, ctx))),
+    Row("integral-squares", "", "the same for the squares, as 64F",
+        |_| operation(|src, dst, ctx| ops::integral2(src, &mut UMat::new_def(), dst, -1, -1, ctx))),
+    Row("scan", "AXIS,OP", "the running sum, min or max along rows, columns or the image", scan),
+    Row("histogram", "", "the 256 counts of each channel, as a column",
+        |_| operation(|src, dst, ctx| ops::histogram(src, NO_MASK, dst, ctx))),
+    Row("points", "", "the x and y of each pixel that is not zero, as a column", |_| operation(points)),
+];
+
+pub fn operation<E: Into<anyhow::Error>>(
+    run: impl Fn(&UMat, &mut UMat, &Context) -> Result<(), E> + Send + Sync + 'static,
+) -> Result<Operation> {
+    Ok(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into)))
+}
+
+fn number(text: &str) -> Result<f64> {
+    f64::from_str(text)
+        .ok()
+        .filter(|n| n.is_finite())
+        .with_context(|| format!("`{text}` is not a number"))
+}
+
+fn numbers(texts: &[&str]) -> Result<Vec<f64>> {
+    texts.iter().map(|text| number(text)).collect()
+}
+
+fn side(text: &str) -> Result<i32> {
+    let side = text.parse().ok().filter(|side| (1..=1023).contains(side));
+    side.with_context(|| format!("`{text}` is not a whole number from 1 to 1023"))
+}
+
+fn odd_side(text: &str, least: i32) -> Result<i32> {
+    let side = side(text)?;
+    ensure!(side % 2 == 1 && side >= least, "K must be odd and at least {least}");
+    Ok(side)
+}
+
+fn choice<T: Clone>(text: &str, choices: &[(&str, T)]) -> Result<T> {
+    let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(text));
+    let names = || choices.iter().map(|choice| choice.0).collect::<Vec<_>>().join(", ");
+    found.map(|choice| choice.1.clone()).ok_or_else(|| anyhow!("`{text}` is none of {}", names()))
+}
+
+/// The largest value of a 16-bit image, and OpenCV's usual 255 for any other.
+fn white(src: &UMat) -> f64 {
+    if src.depth() == CV_16U { 65535.0 } else { 255.0 }
+}
+
+fn gray(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
+    if src.channels() == 1 {
+        ops::copy(src, dst, ctx)
+    } else {
+        ops::cvt_color(src, dst, COLOR_BGR2GRAY, ctx)
+    }
+}
+
+fn swap(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
+    ops::cvt_color(src, dst, if src.channels() == 4 { COLOR_BGRA2RGBA } else { COLOR_BGR2RGB }, ctx)
+}
+
+fn convert(values: &[&str]) -> Result<Operation> {
+    let depths = [
+        ("8u", CV_8U),
+        ("8s", CV_8S),
+        ("16u", CV_16U),
+        ("16s", CV_16S),
+        ("32s", CV_32S),
+        ("32f", CV_32F),
+        ("64f", CV_64F),
+    ];
+    let (depth, alpha, beta) =
+        (choice(values[0], &depths)?, number(values[1])?, number(values[2])?);
+    operation(move |src, dst, ctx| ops::convert_to(src, dst, depth, alpha, beta, ctx))
+}
+
+fn arithmetic(
+    values: &[&str],
+    run: fn(&UMat, Scalar, &mut UMat, &Context) -> cvcl::Result<()>,
+) -> Result<Operation> {
+    let values = numbers(values)?;
+    operation(move |src, dst, ctx| {
+        let (given, pixel) = (values.len(), PixelType::new(src.typ())?);
+        ensure!(
+            given == 1 || given == pixel.channels(),
+            "{given} values do not fit {pixel} pixels"
+        );
+        Ok(run(src, Scalar::from([0, 1, 2, 3].map(|c| values[c % given])), dst, ctx)?)
+    })
+}
+
+fn compare(values: &[&str]) -> Result<Operation> {
+    let relations = [
+        ("eq", CMP_EQ),
+        ("ne", CMP_NE),
+        ("lt", CMP_LT),
+        ("le", CMP_LE),
+        ("gt", CMP_GT),
+        ("ge", CMP_GE),
+    ];
+    let (relation, value) = (choice(values[0], &relations)?, number(values[1])?);
+    operation(move |src, dst, ctx| ops::compare_scalar(src, value, dst, relation, ctx))
+}
+
+fn lut(values: &[&str]) -> Result<Operation> {
+    let points = numbers(values)?;
+    ensure!((2..=256).contains(&points.len()), "a curve has 2 to 256 points");
+    let entry = |value: usize| {
+        let at = (value * (points.len() - 1)) as f64 / 255.0;
+        let (low, high) = (points[at.floor() as usize], points[at.ceil() as usize]);
+        (low + (high - low) * at.fract()).round() as u8
+    };
+    let table: [u8; 256] = std::array::from_fn(entry);
+    operation(move |src, dst, ctx| ops::lut(src, &Mat::from_slice(&table)?, dst, ctx))
+}
+
+fn threshold(values: &[&str]) -> Result<Operation> {
+    let limit = number(values[0])?;
+    operation(move |src, dst, ctx| {
+        ops::threshold(src, dst, limit, white(src), THRESH_BINARY, ctx).map(drop)
+    })
+}
+
+fn otsu(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
+    ops::otsu(src, dst, white(src), THRESH_BINARY, ctx)
+}
+
+fn adaptive(values: &[&str], method: i32) -> Result<Operation> {
+    let (side, c) = (odd_side(values[0], 3)?, number(values[1])?);
+    operation(move |src, dst, ctx| {
+        ops::adaptive_threshold(src, dst, 255.0, method, THRESH_BINARY, side, c, ctx)
+    })
+}
+
+fn sauvola(values: &[&str]) -> Result<Operation> {
+    let (side, k) = (odd_side(values[0], 3)?, number(values[1])?);
+    operation(move |src, dst, ctx| {
+        ops::sauvola(src, dst, 255.0, THRESH_BINARY, side, k, 128.0, ctx)
+    })
+}
+
+fn blur(values: &[&str]) -> Result<Operation> {
+    let side = side(values[0])?;
+    operation(move |src, dst, ctx| {
+        ops::blur(src, dst, Size::new(side, side), CENTRE, BORDER_DEFAULT, ctx)
+    })
+}
+
+fn gaussian(values: &[&str]) -> Result<Operation> {
+    let side = odd_side(values[0], 1)?;
+    operation(move |src, dst, ctx| {
+        ops::gaussian_blur(src, dst, Size::new(side, side), 0.0, 0.0, BORDER_DEFAULT, ctx)
+    })
+}
+
+fn separable(values: &[&str]) -> Result<Operation> {
+    let weights = numbers(values)?;
+    operation(move |src, dst, ctx| {
+        let kernel = Mat::from_slice(&weights)?.clone_pointee();
+        ops::sep_filter_2d(src, dst, -1, &kernel, &kernel, CENTRE, 0.0, BORDER_DEFAULT, ctx)
+    })
+}
+
+fn sobel(values: &[&str]) -> Result<Operation> {
+    let order = |text| choice(text, &[("0", 0), ("1", 1), ("2", 2)]);
+    let (dx, dy) = (order(values[0])?, order(values[1])?);
+    ensure!(dx + dy > 0, "DX and DY are both 0");
+    operation(move |src, dst, ctx| {
+        let depth = if src.depth() == CV_8U { CV_16S } else { CV_32F };
+        ops::sobel(src, dst, depth, dx, dy, 3, 1.0, 0.0, BORDER_DEFAULT, ctx)
+    })
+}
+
+fn magnitude(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
+    let (mut across, mut down) = (UMat::new_def(), UMat::new_def());
+    ops::sobel(src, &mut across, CV_32F, 1, 0, 3, 1.0, 0.0, BORDER_DEFAULT, ctx)?;
+    ops::sobel(src, &mut down, CV_32F, 0, 1, 3, 1.0, 0.0, BORDER_DEFAULT, ctx)?;
+    ops::magnitude(&across, &down, dst, ctx)
+}
+
+fn morphology(values: &[&str], op: i32) -> Result<Operation> {
+    let side = side(values[0])?;
+    operation(move |src, dst, ctx| {
+        let square = get_structuring_element_def(MORPH_RECT, Size::new(side, side))?;
+        ops::morphology_ex(
+            src,
+            dst,
+            op,
+            &square,
+            CENTRE,
+            1,
+            BORDER_CONSTANT,
+            morphology_default_border_value()?,
+            ctx,
+        )
+    })
+}
+
+fn scan(values: &[&str]) -> Result<Operation> {
+    let axis = choice(
+        values[0],
+        &[("rows", ScanAxis::Rows), ("columns", ScanAxis::Columns), ("image", ScanAxis::Image)],
+    )?;
+    let operator = choice(
+        values[1],
+        &[("sum", ScanOperator::SUM), ("min", ScanOperator::MIN), ("max", ScanOperator::MAX)],
+    )?;
+    operation(move |src, dst, ctx| {
+        ops::prefix_scan(src, dst, -1, axis, ScanMode::Inclusive, &operator, ctx)
+    })
+}
+
+fn points(src: &UMat, dst: &mut UMat, ctx: &Context) -> Result<()> {
+    match ops::find_non_zero(src, dst, ctx)? {
+        0 => bail!("every pixel is zero, so there are no points"),
+        _ => Ok(()),
+    }
+}
