@@ -137,7 +137,7 @@ fn scanning_stages_equal_opencv() {
             ("histogram", |src, dst| {
                 let pixels = src.data_bytes()?;
                 let count = |bin| pixels.iter().filter(|&&value| value == bin).count() as i32;
-                Mat::from_exact_iter((0..=255).map(count))?.copy_to(dst)
+                transpose(&Mat::from_exact_iter((0..=255).map(count))?, dst)
             }),
         ],
     );
