@@ -52,25 +52,38 @@
 #define TO_FLOAT(v) ((float)(v))
 #endif
 
-// `saturate_cast` to DST, whose range is DST_MIN to DST_MAX if it is an integer. NaN gives DST_MIN.
-#ifdef DST_MAX
-#define WITHIN_DST(type, v) v = GREATER((type)DST_MIN, v), v = LESSER((type)DST_MAX, v)
-INLINE DST from_int(int v) { return WITHIN_DST(int, v); }
-INLINE DST from_long(long v) { return WITHIN_DST(long, v); }
-INLINE DST from_float(float v) {
-    if (sizeof(DST) == 4) return isnan(v) ? DST_MIN : convert_int_sat_rte(v);
-    WITHIN_DST(float, v);
-    return as_int(v + FLOAT_SHIFT) - as_int(FLOAT_SHIFT);
-}
+// `saturate_cast<to>` of an int, long, float or double. NaN gives an integer type's least value.
+#define SATURATE(from, to, v) JOIN(JOIN(from, _to_), to)(v)
+
 #ifdef cl_khr_fp64
-INLINE DST from_double(double v) {
-    WITHIN_DST(double, v);
-    return (int)as_long(v + DOUBLE_SHIFT);
-}
-#endif
+#define WITH_DOUBLE(code) code
 #else
-#define from_int(v) ((DST)(v))
-#define from_long(v) ((DST)(v))
-#define from_float(v) ((DST)(v))
-#define from_double(v) ((DST)(v))
+#define WITH_DOUBLE(code)
 #endif
+
+#define WITHIN(type, v, low, high) v = GREATER((type)(low), v), v = LESSER((type)(high), v)
+#define TO_INTEGER(to, low, high)                                                     \
+    INLINE to int_to_##to(int v) { return WITHIN(int, v, low, high); }                \
+    INLINE to long_to_##to(long v) { return WITHIN(long, v, low, high); }             \
+    INLINE to float_to_##to(float v) {                                                \
+        if (sizeof(to) == 4) return isnan(v) ? low : convert_int_sat_rte(v);          \
+        WITHIN(float, v, low, high);                                                  \
+        return as_int(v + FLOAT_SHIFT) - as_int(FLOAT_SHIFT);                         \
+    }                                                                                 \
+    WITH_DOUBLE(INLINE to double_to_##to(double v) {                                  \
+        WITHIN(double, v, low, high);                                                 \
+        return (int)as_long(v + DOUBLE_SHIFT);                                        \
+    })
+TO_INTEGER(uchar, 0, UCHAR_MAX)
+TO_INTEGER(char, SCHAR_MIN, SCHAR_MAX)
+TO_INTEGER(ushort, 0, USHRT_MAX)
+TO_INTEGER(short, SHRT_MIN, SHRT_MAX)
+TO_INTEGER(int, INT_MIN, INT_MAX)
+
+#define int_to_float (float)
+#define float_to_float (float)
+#define double_to_float (float)
+#define double_to_double (double)
+
+// The arguments of a chain of per-pixel steps, which the host writes as a function of that name.
+#define CHAIN_INPUT(name) , __global const uchar* restrict name##_table, name##_Numbers name##_numbers

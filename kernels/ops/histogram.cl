@@ -163,7 +163,7 @@ __kernel GROUP_SIZE(LEADS * SLICES, 1) void use_counts(__global uint* counts, in
     float scale = 255.0f / rest;
     for (int bin = first; bin < end; ++bin) {
         sum += counts[bin];
-        ROW(uchar, dst, 0)[bin] = rest ? from_float(sum * scale) : lowest;
+        ROW(uchar, dst, 0)[bin] = rest ? SATURATE(float, uchar, sum * scale) : lowest;
     }
 
 #elif OTSU

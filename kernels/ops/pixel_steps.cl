@@ -1,22 +1,19 @@
-// The compute steps of `map`. Each gives channel `c` of a result from the pixels `a` and `b`, the
-// numbers `p.at` (of type WORK) and the buffer `table`.
+// The per-pixel steps. Each gives channel `c` of a result from the pixels `a` and `b`, the numbers
+// `p.at` (of type WORK) and the buffer `table`. Each use of a step defines STEP_SRC, STEP_SRC_CN,
+// STEP_DST and WORK for itself.
 
 // p.at[0] is the threshold, p.at[1] the maximum. Otsu's threshold is found on the device.
-#if LIMIT_IN_TABLE
-#define LIMIT ((SRC)*(__global const int*)table)
-#else
-#define LIMIT ((SRC)p.at[0])
-#endif
-// p.at[2] is set for a threshold below every value, which SRC cannot hold.
+#define LIMIT (LIMIT_IN_TABLE ? (STEP_SRC)*(__global const int*)table : (STEP_SRC)p.at[0])
+// p.at[2] is set for a threshold below every value, which STEP_SRC cannot hold.
 #define IS_ABOVE(v) ((v) > LIMIT | p.at[2] != 0)
 #define IS_AT_MOST(v) ((v) <= LIMIT & p.at[2] == 0)
-#define THRESHOLD_BINARY(a, b, c) (IS_ABOVE(a[c]) ? (SRC)p.at[1] : (SRC)0)
-#define THRESHOLD_BINARY_INV(a, b, c) (IS_AT_MOST(a[c]) ? (SRC)p.at[1] : (SRC)0)
-#define THRESHOLD_TRUNC(a, b, c) (IS_ABOVE(a[c]) ? (SRC)(LIMIT_IN_TABLE ? LIMIT : p.at[1]) : a[c])
-#define THRESHOLD_TOZERO(a, b, c) (IS_ABOVE(a[c]) ? a[c] : (SRC)0)
-#define THRESHOLD_TOZERO_INV(a, b, c) (IS_AT_MOST(a[c]) ? a[c] : (SRC)0)
+#define THRESHOLD_BINARY(a, b, c) (IS_ABOVE(a[c]) ? (STEP_SRC)p.at[1] : (STEP_SRC)0)
+#define THRESHOLD_BINARY_INV(a, b, c) (IS_AT_MOST(a[c]) ? (STEP_SRC)p.at[1] : (STEP_SRC)0)
+#define THRESHOLD_TRUNC(a, b, c) (IS_ABOVE(a[c]) ? (STEP_SRC)(LIMIT_IN_TABLE ? LIMIT : p.at[1]) : a[c])
+#define THRESHOLD_TOZERO(a, b, c) (IS_ABOVE(a[c]) ? a[c] : (STEP_SRC)0)
+#define THRESHOLD_TOZERO_INV(a, b, c) (IS_AT_MOST(a[c]) ? a[c] : (STEP_SRC)0)
 
-#define FROM_WORK JOIN(from_, WORK)
+#define FROM_WORK(v) SATURATE(WORK, STEP_DST, v)
 #define TO_WORK(v) JOIN(TO_WORK_, WORK)(v)
 #define TO_WORK_int(v) ((int)(v))
 #define TO_WORK_long(v) ((long)(v))
@@ -32,9 +29,9 @@
 
 #define COMPARE(a, b, c) (a[c] RELATION b[c] ? 255 : 0)
 // p.at[1] and p.at[2] are the results for true and false.
-#define COMPARE_WITH_NUMBER(a, b, c) (a[c] RELATION (SRC)p.at[0] ? (uchar)p.at[1] : (uchar)p.at[2])
+#define COMPARE_WITH_NUMBER(a, b, c) (a[c] RELATION (STEP_SRC)p.at[0] ? (uchar)p.at[1] : (uchar)p.at[2])
 
-#define LOOK_UP(a, b, c) ((__global const DST*)table)[(uchar)a[c] * DST_CN + c]
+#define LOOK_UP(a, b, c) ((__global const STEP_DST*)table)[(uchar)a[c] * TABLE_CN + c % TABLE_CN]
 
 // BLUE is 0 or 2. OpenCV's integer weights have 15 fractional bits.
 #define GRAY_int(a) ((a[BLUE] * 3735u + a[1] * 19235u + a[BLUE ^ 2] * 9798u + (1u << 14)) >> 15)
@@ -42,4 +39,4 @@
 #define GRAY(a, b, c) JOIN(GRAY_, WORK)(a)
 // p.at[0] is the alpha of an opaque pixel.
 #define REORDER(a, b, c) \
-    (c == 3 && SRC_CN < 4 ? (SRC)p.at[0] : a[SRC_CN == 1 ? 0 : c & 1 ? c % SRC_CN : c ^ BLUE])
+    (c == 3 && STEP_SRC_CN < 4 ? (STEP_SRC)p.at[0] : a[STEP_SRC_CN == 1 ? 0 : c & 1 ? c % STEP_SRC_CN : c ^ BLUE])

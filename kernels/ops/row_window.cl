@@ -28,7 +28,7 @@ INLINE void add_taps(SUM* totals, SUM* pair, const int taps, __constant WEIGHT* 
 #endif
 
 __kernel void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
-    Edges edges = {bounds, border, fill};
+    Edges edges = EDGES;
     BEGIN_STORE
     __local SUM4 runs[MOST_ITEMS * PITCH];
     __local SUM run_totals[WEIGHTED_X ? 1 : CN * MOST_ITEMS];
@@ -93,7 +93,7 @@ __kernel void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
 #else
 
 __kernel GROUP_SIZE(1, 1) void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
-    Edges edges = {bounds, border, fill};
+    Edges edges = EDGES;
     SUM totals[STORE_SPAN] __attribute__((aligned(64)));
     SRC values[STORE_SPAN + KX * CN + LANES] __attribute__((aligned(64))) = {0};
     SUM level[STORE_SPAN + KX * CN + LANES] __attribute__((aligned(64))) = {0};

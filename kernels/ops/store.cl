@@ -18,7 +18,6 @@
 
 #else
 
-#define STORE_WORDS (STORE_SPAN * SIZE(DST) / 4)
 #define STAGE __local uint* stage
 #define SPAN_TO_STORE(out, x, y) DST out[STORE_SPAN];
 #define PUT(out, r, x, y) put(out, stage, r, PASS_OUTPUT(dst), x, y, width, rows);

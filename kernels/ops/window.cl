@@ -21,22 +21,26 @@
         total = IS_WEIGHTED ? total + value * (type)(weights)[k] : COMBINE(total, value);        \
     }
 
-// Source row j of the work-item's, combined across.
-#define ROW_INTO(sums, j) combine_across(sums, values, source, j, count, TAP_STRIDE, across);
+// Each window's weights across and then down, and how they fold, as two bits for each window.
+#define WEIGHTS (WEIGHTED_X * KX + WEIGHTED_Y * KY)
+#define FOLD_OF(folds, w) ((folds) >> 2 * (w) & 1 ? 1 : (folds) >> 2 * (w) & 2 ? -1 : 0)
+
+// Source row j of the work-item's, combined across for each window.
+#define ROW_INTO(sums, j) combine_across(sums, values, source, j, count, TAP_STRIDE, kept_weights);
 
 INLINE void combine_across(ROW_SUM* sums, LOADED* values, Rows source, int j, int count, int stride, const WEIGHT* weights) {
     load_row(values, source, j);
-    EACH_OF(i, TOTALS, count) {
+    EACH_OF(i, TOTALS, count) UNROLL for (int w = 0; w < WINDOWS; ++w) {
 #define ACROSS(k) ((ROW_SUM)LIFT((values + (k) * stride)[VALUE_OF(i)]))
-        TAPS(ROW_SUM, total, KX, ACROSS, WEIGHTED_X, FOLD_X, weights)
-        sums[i] = total;
+        TAPS(ROW_SUM, total, KX, ACROSS, WEIGHTED_X, FOLD_OF(FOLDS_X, w), weights + w * WEIGHTS)
+        sums[w * TOTALS + i] = total;
     }
 }
 
 #if DOWNWARD == 0
-INLINE SUM combine_down(const ROW_SUM* const* kept, int i, const WEIGHT* weights) {
-#define DOWN(k) ((SUM)kept[k][i])
-    TAPS(SUM, total, KY, DOWN, WEIGHTED_Y, FOLD_Y, weights)
+INLINE SUM combine_down(const ROW_SUM* const* kept, int w, int i, const WEIGHT* weights) {
+#define DOWN(k) ((SUM)kept[k][w * TOTALS + i])
+    TAPS(SUM, total, KY, DOWN, WEIGHTED_Y, FOLD_OF(FOLDS_Y, w), weights + w * WEIGHTS + WEIGHTED_X * KX)
     return total;
 }
 #endif
@@ -44,25 +48,24 @@ INLINE SUM combine_down(const ROW_SUM* const* kept, int i, const WEIGHT* weights
 __kernel GROUP_SIZE(GROUP_X, GROUP_Y)
 void window(WINDOW_INPUT, WINDOW_OUTPUT) {
     int x = (int)get_global_id(0) * SPAN, top = (int)get_global_id(1) * ROWS, count = min(SPAN, width - x);
-    Edges edges = {bounds, border, fill};
+    Edges edges = EDGES;
     BEGIN_STORE
     BEGIN_ROWS(source)
     PER_SPAN(LOADED, values[REACH]) = {0};
-    WEIGHT across[KX];
-    if (WEIGHTED_X) UNROLL for (int k = 0; k < KX; ++k) across[k] = weights[k];
+    enum { KEPT_WEIGHTS = DOWNWARD == 0 ? WINDOWS * WEIGHTS : WEIGHTED_X * KX };
+    WEIGHT kept_weights[KEPT_WEIGHTS + 1];
+    UNROLL for (int k = 0; k < KEPT_WEIGHTS; ++k) kept_weights[k] = weights[k];
 
 #if DOWNWARD == 0
     // A short window: the last KY rows are kept in a ring.
-    PER_SPAN(ROW_SUM, ring[KY][TOTALS]);
-    WEIGHT down[KY];
-    if (WEIGHTED_Y) UNROLL for (int k = 0; k < KY; ++k) down[k] = weights[WEIGHTED_X * KX + k];
+    PER_SPAN(ROW_SUM, ring[KY][WINDOWS * TOTALS]);
     ROW_LOOP for (int j = 0; j < (COOPERATIVE ? ROWS : min(ROWS, rows - top)) + KY - 1; ++j) {
         ROW_INTO(ring[j % KY], j)
         if (j < KY - 1) continue;
         int r = j - (KY - 1);
         const ROW_SUM* kept[KY];
         UNROLL for (int k = 0; k < KY; ++k) kept[k] = ring[(r + k) % KY];
-        EMIT(r, x, top + r, count, combine_down(kept, i, down))
+        EMIT(r, x, top + r, count, combine_down(kept, w, i, kept_weights))
     }
 
 #elif DOWNWARD == 1

@@ -36,8 +36,8 @@ INLINE void copy_chunks(__local CHUNK_WORDS* tile, __local const int* offsets, T
         ACROSS = LESSER(TILE_CHUNKS, ITEMS),
         DOWN = ITEMS / ACROSS,
         ROUNDS = DIVIDE_UP(TILE_ROWS, DOWN),
-        BATCH = DIVIDE_UP(ROUNDS, DIVIDE_UP(ROUNDS * SIZE(CHUNK_WORDS), 128)),
-        WORDS = SIZE(CHUNK_WORDS) / 4
+        WORDS = SPAN_WORDS(RAW, CHUNK * RAW_CN, 0),
+        BATCH = DIVIDE_UP(ROUNDS, DIVIDE_UP(ROUNDS * WORDS, 40))
     };
     if (item >= ACROSS * DOWN) return;
     for (int chunk = item % ACROSS; chunk < TILE_CHUNKS; chunk += ITEMS) {
@@ -49,12 +49,18 @@ INLINE void copy_chunks(__local CHUNK_WORDS* tile, __local const int* offsets, T
 #define ROW_OF(n) ((round + (n)) * DOWN + item / ACROSS)
 #define OFFSET_OF(n) offsets[min(ROW_OF(n), (uint)TILE_ROWS - 1)]
             UNROLL for (int n = 0; n < BATCH; ++n) {
-                at[n] = (uint)OFFSET_OF(n) + x * SIZE(SRC);
+                at[n] = (uint)OFFSET_OF(n) + x * RAW_CN * SIZE(RAW);
                 FETCH(words[n], uint, WORDS, 0, src, at[n], SRC_ALIGNMENT, true)
             }
             UNROLL for (int n = 0; n < BATCH; ++n) {
                 Chunk read;
+#if HAS_BEFORE
+                RAW raw[CHUNK * RAW_CN];
+                UNPACK(raw, words[n], RAW, CHUNK * RAW_CN, 0, at[n], SRC_ALIGNMENT)
+                UNROLL for (int i = 0; i < CHUNK; ++i) read.at[i] = value_of(raw + i * RAW_CN, edges);
+#else
                 UNPACK(read.words, words[n], uint, WORDS, 0, at[n], SRC_ALIGNMENT)
+#endif
                 if (IS_CONSTANT && OFFSET_OF(n) == OUTSIDE) read = fill;
                 if (ROW_OF(n) < TILE_ROWS) tile[ROW_OF(n) * TILE_CHUNKS + chunk] = read.whole;
             }

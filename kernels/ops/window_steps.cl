@@ -1,6 +1,6 @@
 // What a window adds up, and how its total becomes a result. Shared by `window` and `row_window`.
 //
-// COMBINE joins two totals, LIFT makes one of a pixel, and FINISH(total, centre) gives the result,
+// COMBINE joins two totals, LIFT makes one of a pixel, and FINISH(total, centre) gives a RESULT,
 // using the numbers in `p`. `centre` is the source's own pixel, where the step HAS_CENTRE.
 
 typedef struct {
@@ -8,6 +8,11 @@ typedef struct {
     float scale, delta;
     int multiplier, threshold, above, below;
 } Numbers;
+
+// Several WINDOWS can share one pass over their source, if a chain `after` joins their results.
+typedef struct {
+    Numbers of[WINDOWS];
+} AllNumbers;
 
 #define PLUS(a, b) ((a) + (b))
 
@@ -18,15 +23,15 @@ typedef struct {
 // Fixed point, with SHIFT fractional bits. `bias` holds a half, less one where ties go to even.
 #define ROUNDED_UP(total) ((SUM)((total) + (SUM)p.bias) >> SHIFT)
 #define ROUNDED_EVEN(total) ((SUM)((total) + (SUM)p.bias + ((SUM)((total) + (SUM)p.multiplier) >> SHIFT & 1)) >> SHIFT)
-#define FIXED(total, centre) (IN_RANGE ? (DST)ROUNDED(total) : sizeof(SUM) == 8 ? from_long(ROUNDED(total)) : from_int(ROUNDED(total)))
+#define FIXED(total, centre) (IN_RANGE ? (RESULT)ROUNDED(total) : sizeof(SUM) == 8 ? SATURATE(long, RESULT, ROUNDED(total)) : SATURATE(int, RESULT, ROUNDED(total)))
 
-#define KEPT(total, centre) ((DST)(total))
-#define SCALED(total, centre) from_float(fma((float)(total), p.scale, p.delta))
+#define KEPT(total, centre) ((RESULT)(total))
+#define SCALED(total, centre) SATURATE(float, RESULT, fma((float)(total), p.scale, p.delta))
 // OpenCV's division for small windows of bytes, and for sums too large for an int.
-#define SMALL_MEAN(total, centre) ((DST)(((uint)(total) + (uint)p.bias) * (uint)p.multiplier >> 23))
-#define LARGE_MEAN(total, centre) from_double((double)(total) * (1.0 / p.multiplier))
+#define SMALL_MEAN(total, centre) ((RESULT)(((uint)(total) + (uint)p.bias) * (uint)p.multiplier >> 23))
+#define LARGE_MEAN(total, centre) SATURATE(double, RESULT, (double)(total) * (1.0 / p.multiplier))
 
-#define ADAPTIVE(total, centre) ((DST)((centre) - (int)MEAN(total, centre) > p.threshold ? p.above : p.below))
+#define ADAPTIVE(total, centre) ((RESULT)((centre) - (int)MEAN(total, centre) > p.threshold ? p.above : p.below))
 
 // `multiplier` is the window's area, `scale` Sauvola's k, and `delta` k / R.
 INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
@@ -59,16 +64,32 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 #define PART_OF(total, value) (total)
 #endif
 
+#if HAS_AFTER
+#define AFTER_INPUT CHAIN_INPUT(after)
+#define PASS_RESULT(w) results + w,
+#define USE_RESULTS(to)                                                  \
+    DST joined;                                                          \
+    after(RESULTS(PASS_RESULT) &joined, after_table, &after_numbers);    \
+    to = joined;
+#else
+#define AFTER_INPUT
+#define USE_RESULTS(to) to = results[0];
+#endif
+
 // Finishes and stores row r of a work-item's rows, once its centres are read. `total` is an
-// expression in `i`.
-#define FINISH_ROW(r, x, y, count, total)           \
-    SPAN_TO_STORE(out, x, y)                        \
-    EACH(value, STORE_SPAN, count) {                \
-        int i = TOTAL_OF(value);                    \
-        SUM total_ = total;                         \
-        total_ = PART_OF(total_, value);            \
-        out[value] = FINISH(total_, CENTRE(value)); \
-    }                                               \
+// expression in the window `w` and in `i`.
+#define FINISH_ROW(r, x, y, count, total)                   \
+    SPAN_TO_STORE(out, x, y)                                \
+    EACH(value, STORE_SPAN, count) {                        \
+        RESULT results[WINDOWS];                            \
+        UNROLL for (int w = 0, i = TOTAL_OF(value); w < WINDOWS; ++w) { \
+            Numbers p = numbers.of[w];                      \
+            SUM total_ = total;                             \
+            total_ = PART_OF(total_, value);                \
+            results[w] = FINISH(total_, CENTRE(value));     \
+        }                                                   \
+        USE_RESULTS(out[value])                             \
+    }                                                       \
     PUT(out, r, x, y)
 
 #define EMIT(r, x, y, count, total)              \
@@ -86,4 +107,5 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 #define TAP_STRIDE (COOPERATIVE ? CN : CN + (rows >> 31))
 
 // The arguments that both kernels end with.
-#define WINDOW_OUTPUT OUTPUT(dst), int width, int rows, INPUT(centre), __constant WEIGHT* weights, Numbers p
+#define WINDOW_OUTPUT OUTPUT(dst), int width, int rows, INPUT(centre), \
+    __constant WEIGHT* weights, AllNumbers numbers AFTER_INPUT

@@ -52,15 +52,6 @@ pub(super) fn alignment(view: &View, span: usize, tuning: &Tuning) -> usize {
     }
 }
 
-/// Defines `DST`, and its range for the saturating conversions.
-pub(super) fn define_dst(program: ProgramBuilder<'_>, dst: ScalarType) -> ProgramBuilder<'_> {
-    let (program, (low, high)) = (program.define("DST", dst), dst.range());
-    if dst.is_float() || high > f64::from(i32::MAX) {
-        return program;
-    }
-    program.define("DST_MIN", low as i32).define("DST_MAX", high as i32)
-}
-
 /// How a kernel's results reach memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Store {
@@ -95,7 +86,9 @@ impl Store {
     }
 
     pub fn write<'a>(&self, program: ProgramBuilder<'a>) -> ProgramBuilder<'a> {
-        define_dst(program, self.dst)
+        program
+            .define("DST", self.dst)
+            .define("STORE_WORDS", self.span * self.dst.size() / 4)
             .define("STORE_SPAN", self.span)
             .define("STORE_ROWS", self.rows)
             .define("MOST_ITEMS", self.items)

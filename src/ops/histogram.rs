@@ -1,15 +1,15 @@
 //! Histograms, and equalisation.
 
-use super::access::define_dst;
 use super::pixelwise::Step;
 use super::template::{Arguments, Template, kernel_file};
 use super::tuning::Tuning;
-use super::types::source_shape;
+use super::types::{check_pixel, pixel_of};
 use super::walk::{Spans, Walk};
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::Range;
 use crate::memory::{DESTINATION, Input, Job, Output, SOURCE, Shape, View};
+use crate::pixel::PixelType;
 use crate::pixel::ScalarType::{Int, UChar};
 use crate::program::ProgramBuilder;
 
@@ -38,11 +38,10 @@ pub fn histogram(
     ctx: &Context,
 ) -> Result<()> {
     let (src, mask, hist) = (src.image(), mask.map(Input::image), hist.image_mut());
-    let pixel = source_shape("histogram", src, &[UChar], 4)?.pixel;
+    let counts = histogram_type(pixel_of(src)?)?;
     ctx.job(|job| {
         let (src, mask) = job.read_masked(src, mask)?;
-        let hist =
-            job.create(hist, Shape::new(BYTE_BINS, 1, pixel.with_scalar(Int)), DESTINATION)?;
+        let hist = job.create(hist, Shape::new(BYTE_BINS, 1, counts), DESTINATION)?;
         count(job, src, mask, Use::Counts, &hist)
     })
 }
@@ -52,15 +51,23 @@ pub fn histogram(
 pub fn equalize_hist(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()> {
     const NAME: &str = "equalize_hist";
     let (src, dst) = (src.image(), dst.image_mut());
-    let shape = source_shape(NAME, src, &[UChar], 1)?;
+    let shape = src.flat_shape(SOURCE)?;
+    equalize_hist_type(shape.pixel)?;
     ctx.job(|job| {
         let src = job.read(src, SOURCE)?;
         let dst = job.create(dst, shape, DESTINATION)?;
         let table = job.scratch_image(Shape::new(1, BYTE_BINS, shape.pixel), DESTINATION)?;
         count(job, src, None, Use::Equalize, &table)?;
-        Step { table: table.mem, ..Step::new(NAME, "LOOK_UP", shape.pixel, Int) }
-            .run(job, src, None, dst)
+        Step::look_up(NAME, shape.pixel, shape.pixel, table.mem).run(job, &[src], dst)
     })
+}
+
+pub(crate) fn histogram_type(src: PixelType) -> Result<PixelType> {
+    Ok(check_pixel("histogram", src, &[UChar], 4)?.with_scalar(Int))
+}
+
+pub(crate) fn equalize_hist_type(src: PixelType) -> Result<PixelType> {
+    check_pixel("equalize_hist", src, &[UChar], 1)
 }
 
 /// What is made of a histogram.
@@ -128,7 +135,8 @@ impl Template for Histogram {
 
     fn write<'a>(&self, program: ProgramBuilder<'a>, _: &Tuning) -> ProgramBuilder<'a> {
         let leads = self.items.min(BYTE_BINS);
-        define_dst(self.spans.write(program), UChar)
+        self.spans
+            .write(program)
             .define("BINS", self.bins)
             .define("ITEMS", self.items)
             .define("COPIES", self.copies)

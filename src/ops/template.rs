@@ -5,12 +5,13 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 use opencl3::types::cl_mem;
 use smallvec::SmallVec;
 
 use super::tuning::Tuning;
-use crate::context::Context;
+use crate::context::{Context, Mem};
 use crate::error::Result;
 use crate::kernel::{Entry, Range, Slot};
 use crate::memory::{Job, View};
@@ -79,6 +80,16 @@ impl<'a> Arguments<'a> {
     }
 }
 
+impl Context {
+    /// Bytes for kernels to read. Recent tables are kept, so that a repeated call sends nothing.
+    pub(crate) fn table(&self, bytes: &[u8]) -> Result<Arc<Mem>> {
+        let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
+        // SAFETY: the bytes are only read, and before the call returns.
+        let send = || unsafe { Mem::create(self.as_raw(), flags, bytes.len(), data.cast()) };
+        self.state::<Memo<Vec<u8>, Mem>>().get(bytes, send)
+    }
+}
+
 impl Job<'_> {
     pub(super) fn kernels<T: Template>(&self, template: &T) -> Result<Arc<Vec<Entry>>> {
         let tuning = Tuning::of(self);
@@ -112,21 +123,6 @@ fn build(ctx: &Context, template: &impl Template, tuning: &Tuning) -> Result<Vec
         // Drivers print their count of warnings, such as for loops that they chose not to unroll.
         .options("-w")
         .options(if divides_exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
-    let program =
-        program.options(if super::tuning::knob("v", 0) > 0 { "-cl-nv-verbose" } else { "" }); // SWEEP
     let program = template.write(program, tuning).compile()?;
-    if super::tuning::knob("v", 0) > 0 {
-        eprintln!(
-            "regs {:?}",
-            program
-                .log()
-                .lines()
-                .filter_map(|l| l.split_once("Used ").map(|p| p.1.split(' ').next().unwrap()).or(l
-                    .split_once(" bytes stack")
-                    .map(|p| p.0.rsplit(' ').next().unwrap())
-                    .filter(|n| *n != "0")))
-                .collect::<Vec<_>>()
-        );
-    } // SWEEP
     template.kernels(tuning).iter().map(|name| Entry::new(&program, name)).collect()
 }

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
-use crate::device::DeviceKind;
+use crate::device::{Device, DeviceKind};
 use crate::memory::Job;
 
 /// One row of the table. Work-group sizes are wishes, which each device's limits may cut.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Tuning {
+pub(crate) struct Tuning {
     /// Work-groups cooperate through local memory, and a span is a few values in registers.
     /// Otherwise each work-item is a thread that streams through long spans with wide vectors.
     pub cooperative: bool,
@@ -89,19 +89,23 @@ const CPU: Tuning = Tuning {
 };
 
 impl Tuning {
+    pub fn of(job: &Job<'_>) -> &'static Self {
+        Self::for_device(job.device())
+    }
+
     pub fn longest_short_window(&self, is_weighted: bool) -> usize {
         self.short_window[usize::from(!is_weighted)]
     }
 
     /// `CVCL_TUNING=gpu` or `cpu` picks a row whatever the device, so that tests can run both.
-    pub fn of(job: &Job<'_>) -> &'static Self {
+    pub fn for_device(device: &Device) -> &'static Self {
         static FORCED: OnceLock<Option<&Tuning>> = OnceLock::new();
         let forced = FORCED.get_or_init(|| match std::env::var("CVCL_TUNING").as_deref() {
             Ok("gpu") => Some(&GPU),
             Ok("cpu") => Some(&CPU),
             _ => None,
         });
-        sweep(forced.unwrap_or(if job.device().kind == DeviceKind::Cpu { &CPU } else { &GPU }))
+        forced.unwrap_or(if device.kind == DeviceKind::Cpu { &CPU } else { &GPU })
     }
 }
 
@@ -114,40 +118,4 @@ impl Job<'_> {
         let mut sizes = (1..=most.ilog2()).rev().map(|power| 1 << power);
         sizes.find(|&items| local_bytes(items) as u64 <= device.local_memory).unwrap_or(1)
     }
-}
-
-// SWEEP
-pub(super) fn knob(name: &str, default: usize) -> usize {
-    static ALL: OnceLock<Vec<(String, usize)>> = OnceLock::new();
-    let all = ALL.get_or_init(|| {
-        std::env::var("K")
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|p| p.split_once('='))
-            .map(|(a, b)| (a.into(), b.parse().unwrap()))
-            .collect()
-    });
-    all.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
-}
-fn sweep(t: &Tuning) -> &'static Tuning {
-    static T: [OnceLock<Tuning>; 2] = [OnceLock::new(), OnceLock::new()];
-    T[t.cooperative as usize].get_or_init(|| {
-        let mut t = *t;
-        let two =
-            |n: &str, v: [usize; 2]| [knob(&format!("{n}0"), v[0]), knob(&format!("{n}1"), v[1])];
-        t.lanes = knob("lanes", t.lanes);
-        t.items = knob("items", t.items);
-        t.scan_chunks = knob("sc", t.scan_chunks);
-        t.kept_rows = knob("kept", t.kept_rows);
-        t.histogram_copies = knob("hc", t.histogram_copies);
-        t.long_span = two("ls", t.long_span);
-        t.reducing_groups = two("rg", t.reducing_groups);
-        t.counting_groups = two("cg", t.counting_groups);
-        t.tall_window_group = two("tg", t.tall_window_group);
-        t.window_group = two("wg", t.window_group);
-        t.window_span = two("ws", t.window_span);
-        t.tall_window_span = two("ts", t.tall_window_span);
-        t.short_window = two("sw", t.short_window);
-        t
-    })
 }

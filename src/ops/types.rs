@@ -9,11 +9,11 @@ use crate::memory::{Image, Job, SOURCE, Shape};
 use crate::pixel::{PixelType, ScalarType};
 
 /// The depths that filters take.
-pub(super) const FILTERED: &[ScalarType] =
+pub(crate) const FILTERED: &[ScalarType] =
     &[ScalarType::UChar, ScalarType::UShort, ScalarType::Short, ScalarType::Float];
 
 /// Every depth but 16F.
-pub(super) const NUMERIC: &[ScalarType] = &[
+pub(crate) const NUMERIC: &[ScalarType] = &[
     ScalarType::UChar,
     ScalarType::Char,
     ScalarType::UShort,
@@ -31,12 +31,26 @@ pub(super) fn source_shape(
     channels: usize,
 ) -> Result<Shape> {
     let shape = source.flat_shape(SOURCE)?;
-    if depths.contains(&shape.pixel.scalar) && shape.pixel.channels <= channels {
-        return Ok(shape);
+    check_pixel(operation, shape.pixel, depths, channels).map(|_| shape)
+}
+
+pub(super) fn pixel_of(source: Image<'_>) -> Result<PixelType> {
+    Ok(source.flat_shape(SOURCE)?.pixel)
+}
+
+/// `pixel`, if it has one of `depths` and at most `channels`.
+pub(crate) fn check_pixel(
+    operation: &'static str,
+    pixel: PixelType,
+    depths: &[ScalarType],
+    channels: usize,
+) -> Result<PixelType> {
+    if depths.contains(&pixel.scalar) && pixel.channels <= channels {
+        return Ok(pixel);
     }
     let channels =
         if channels == 1 { "one channel".into() } else { format!("1 to {channels} channels") };
-    let reason = format!("it takes {} with {channels}, not {}", names(depths), shape.pixel);
+    let reason = format!("it takes {} with {channels}, not {pixel}", names(depths));
     Err(Error::unsupported(operation, reason))
 }
 
@@ -81,7 +95,7 @@ pub(super) fn expect_numbers(operation: &'static str, numbers: &[f64]) -> Result
 
 impl Job<'_> {
     /// Refuses `double` on a device that lacks it.
-    pub(super) fn require(&self, operation: &'static str, scalar: ScalarType) -> Result<()> {
+    pub(crate) fn require(&self, operation: &'static str, scalar: ScalarType) -> Result<()> {
         if scalar == ScalarType::Double && !self.device().fp64 {
             let reason = format!("this needs 64F, which {} does not have", self.device());
             return Err(Error::unsupported(operation, reason));

@@ -5,8 +5,9 @@ use opencv::core::Scalar;
 use super::{ANY_CHANNELS, Step, holding};
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::memory::{Image, ImageMut, Input, Output};
-use crate::ops::types::{NUMERIC, expect_numbers, result_pixel, source_shape};
+use crate::memory::{Input, Output};
+use crate::ops::types::{NUMERIC, check_pixel, expect_numbers, pixel_of, result_pixel};
+use crate::pixel::PixelType;
 use crate::pixel::ScalarType::{self, Double, Float, Int, Long};
 
 /// `convert_to`: `saturate_cast(src * alpha + beta)` in the depth `rtype`, or the source's if that
@@ -31,19 +32,11 @@ pub fn convert_to(
     beta: f64,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "convert_to";
-    let pixel = source_shape(NAME, src.image(), NUMERIC, ANY_CHANNELS)?.pixel;
-    let result = result_pixel(NAME, pixel, rtype, NUMERIC)?;
-    let is_cast = (alpha - 1.0).abs() < f64::EPSILON && beta.abs() < f64::EPSILON;
-    let work = match (pixel.scalar, result.scalar) {
-        (Double, _) | (_, Double) => Double,
-        (Int, Int) if !is_cast => Double,
-        (Float, _) | (_, Float) => Float,
-        _ if is_cast => Int,
-        _ => Float,
-    };
-    let step = Step::new(NAME, if is_cast { "CAST" } else { "SCALE" }, result, work);
-    Step { numbers: [alpha, beta, 0.0, 0.0], ..step }.apply(src.image(), None, dst.image_mut(), ctx)
+    Step::convert_to(pixel_of(src.image())?, rtype, alpha, beta)?.apply(
+        &[src.image()],
+        dst.image_mut(),
+        ctx,
+    )
 }
 
 /// `cv::add` of a scalar, with saturation. For an integer image the scalar is rounded first.
@@ -54,7 +47,7 @@ pub fn add_scalar(
     dst: &mut impl Output,
     ctx: &Context,
 ) -> Result<()> {
-    with_scalar("add_scalar", "ADD", src.image(), value, dst.image_mut(), ctx)
+    Step::add_scalar(pixel_of(src.image())?, value)?.apply(&[src.image()], dst.image_mut(), ctx)
 }
 
 /// `cv::subtract` of a scalar, with saturation. For an integer image the scalar is rounded first.
@@ -65,7 +58,11 @@ pub fn subtract_scalar(
     dst: &mut impl Output,
     ctx: &Context,
 ) -> Result<()> {
-    with_scalar("subtract_scalar", "ADD", src.image(), value * -1.0, dst.image_mut(), ctx)
+    Step::subtract_scalar(pixel_of(src.image())?, value)?.apply(
+        &[src.image()],
+        dst.image_mut(),
+        ctx,
+    )
 }
 
 /// `cv::multiply` by a scalar, with saturation. An integer image needs a device with 64F.
@@ -76,7 +73,11 @@ pub fn multiply_scalar(
     dst: &mut impl Output,
     ctx: &Context,
 ) -> Result<()> {
-    with_scalar("multiply_scalar", "MULTIPLY", src.image(), value, dst.image_mut(), ctx)
+    Step::multiply_scalar(pixel_of(src.image())?, value)?.apply(
+        &[src.image()],
+        dst.image_mut(),
+        ctx,
+    )
 }
 
 /// `cv::divide` by a scalar, with saturation. An integer image needs a device with 64F, and a
@@ -88,38 +89,7 @@ pub fn divide_scalar(
     dst: &mut impl Output,
     ctx: &Context,
 ) -> Result<()> {
-    with_scalar("divide_scalar", "DIVIDE", src.image(), value, dst.image_mut(), ctx)
-}
-
-#[track_caller]
-fn with_scalar(
-    operation: &'static str,
-    name: &'static str,
-    src: Image<'_>,
-    value: Scalar,
-    dst: ImageMut<'_>,
-    ctx: &Context,
-) -> Result<()> {
-    let pixel = source_shape(operation, src, NUMERIC, 4)?.pixel;
-    let (used, mut numbers) = (&value.0[..pixel.channels], value.0);
-    let mut work = holding(pixel.scalar);
-    if !pixel.scalar.is_float() {
-        expect_numbers(operation, used)?;
-        if name == "DIVIDE" && used.contains(&0.0) {
-            return Err(Error::unsupported(
-                operation,
-                format!("{used:?} would divide {pixel} by zero"),
-            ));
-        }
-        work = if name == "ADD" { sum_type(pixel.scalar) } else { Double };
-    }
-    if matches!(work, Int | Long) {
-        // Anything further out saturates just the same, and this cannot overflow.
-        let reach = 2.0 * pixel.scalar.range().1 + 2.0;
-        numbers = numbers.map(|number| number.round_ties_even().clamp(-reach, reach));
-    }
-    let by_pixel = used.iter().any(|number| number.to_bits() != used[0].to_bits());
-    Step { numbers, by_pixel, ..Step::new(operation, name, pixel, work) }.apply(src, None, dst, ctx)
+    Step::divide_scalar(pixel_of(src.image())?, value)?.apply(&[src.image()], dst.image_mut(), ctx)
 }
 
 fn sum_type(integer: ScalarType) -> ScalarType {
@@ -134,11 +104,72 @@ pub fn magnitude(
     dst: &mut impl Output,
     ctx: &Context,
 ) -> Result<()> {
-    let pixel = source_shape("magnitude", x.image(), &[Float, Double], ANY_CHANNELS)?.pixel;
-    Step::new("magnitude", "MAGNITUDE", pixel, pixel.scalar).apply(
-        x.image(),
-        Some(y.image()),
-        dst.image_mut(),
-        ctx,
-    )
+    Step::magnitude(pixel_of(x.image())?)?.apply(&[x.image(), y.image()], dst.image_mut(), ctx)
+}
+
+impl Step {
+    pub(crate) fn convert_to(pixel: PixelType, rtype: i32, alpha: f64, beta: f64) -> Result<Self> {
+        const NAME: &str = "convert_to";
+        check_pixel(NAME, pixel, NUMERIC, ANY_CHANNELS)?;
+        let result = result_pixel(NAME, pixel, rtype, NUMERIC)?;
+        let is_cast = (alpha - 1.0).abs() < f64::EPSILON && beta.abs() < f64::EPSILON;
+        let work = match (pixel.scalar, result.scalar) {
+            (Double, _) | (_, Double) => Double,
+            (Int, Int) if !is_cast => Double,
+            (Float, _) | (_, Float) => Float,
+            _ if is_cast => Int,
+            _ => Float,
+        };
+        let step = Step::new(NAME, if is_cast { "CAST" } else { "SCALE" }, result, work);
+        Ok(Self { numbers: [alpha, beta, 0.0, 0.0], ..step })
+    }
+
+    pub(crate) fn add_scalar(pixel: PixelType, value: Scalar) -> Result<Self> {
+        Self::with_scalar("add_scalar", "ADD", pixel, value)
+    }
+
+    pub(crate) fn subtract_scalar(pixel: PixelType, value: Scalar) -> Result<Self> {
+        Self::with_scalar("subtract_scalar", "ADD", pixel, value * -1.0)
+    }
+
+    pub(crate) fn multiply_scalar(pixel: PixelType, value: Scalar) -> Result<Self> {
+        Self::with_scalar("multiply_scalar", "MULTIPLY", pixel, value)
+    }
+
+    pub(crate) fn divide_scalar(pixel: PixelType, value: Scalar) -> Result<Self> {
+        Self::with_scalar("divide_scalar", "DIVIDE", pixel, value)
+    }
+
+    fn with_scalar(
+        operation: &'static str,
+        name: &'static str,
+        pixel: PixelType,
+        value: Scalar,
+    ) -> Result<Self> {
+        check_pixel(operation, pixel, NUMERIC, 4)?;
+        let (used, mut numbers) = (&value.0[..pixel.channels], value.0);
+        let mut work = holding(pixel.scalar);
+        if !pixel.scalar.is_float() {
+            expect_numbers(operation, used)?;
+            if name == "DIVIDE" && used.contains(&0.0) {
+                return Err(Error::unsupported(
+                    operation,
+                    format!("{used:?} would divide {pixel} by zero"),
+                ));
+            }
+            work = if name == "ADD" { sum_type(pixel.scalar) } else { Double };
+        }
+        if matches!(work, Int | Long) {
+            // Anything further out saturates just the same, and this cannot overflow.
+            let reach = 2.0 * pixel.scalar.range().1 + 2.0;
+            numbers = numbers.map(|number| number.round_ties_even().clamp(-reach, reach));
+        }
+        let by_pixel = used.iter().any(|number| number.to_bits() != used[0].to_bits());
+        Ok(Self { numbers, by_pixel, ..Step::new(operation, name, pixel, work) })
+    }
+
+    pub(crate) fn magnitude(pixel: PixelType) -> Result<Self> {
+        check_pixel("magnitude", pixel, &[Float, Double], ANY_CHANNELS)?;
+        Ok(Self::new("magnitude", "MAGNITUDE", pixel, pixel.scalar))
+    }
 }

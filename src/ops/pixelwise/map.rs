@@ -2,133 +2,161 @@
 
 use std::ptr::null_mut;
 
-use opencl3::types::cl_mem;
+use opencv::core::{Rect, Size};
+use smallvec::SmallVec;
 
-use crate::context::Context;
+use super::chain::{Chain, Code, MOST_SOURCES};
 use crate::error::Result;
-use crate::kernel::{Range, Slot};
-use crate::memory::{DESTINATION, Image, ImageMut, Job, SOURCE, View};
+use crate::kernel::Range;
+use crate::memory::{Job, SOURCE, Shape, View};
 use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS, alignment, is_aligned};
 use crate::ops::template::{Arguments, Template, kernel_file};
 use crate::ops::tuning::Tuning;
-use crate::ops::types::{encode, expect_shape};
 use crate::pixel::{PixelType, ScalarType};
 use crate::program::ProgramBuilder;
 
-pub(super) const SECOND: &dyn std::fmt::Display = &"the second source";
-
-/// One of the steps in `pixel_steps.cl`, with its settings.
-#[derive(Clone, Copy)]
-pub(in crate::ops) struct Step {
-    pub operation: &'static str,
-    pub name: &'static str,
-    /// The one macro, if any, that the step is written in terms of.
-    pub setting: Option<(&'static str, &'static str)>,
-    pub result: PixelType,
-    /// The type of `numbers` in the kernel.
-    pub work: ScalarType,
-    pub numbers: [f64; 4],
-    /// Otherwise it treats all channels alike.
-    pub by_pixel: bool,
-    pub table: cl_mem,
+/// The source is resized as it is loaded.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Resize<'a> {
+    pub size: Size,
+    pub is_linear: bool,
+    /// Rectangles inside the source, each of which gives one image, under the last. Without any,
+    /// the whole source gives one.
+    pub crops: &'a [Rect],
 }
 
-impl Step {
-    pub fn new(
-        operation: &'static str,
-        name: &'static str,
-        result: PixelType,
-        work: ScalarType,
-    ) -> Self {
-        Self {
-            operation,
-            name,
-            setting: None,
-            result,
-            work,
-            numbers: [0.0; 4],
-            by_pixel: false,
-            table: null_mut(),
+/// One launch of a chain of steps.
+pub(crate) struct Mapping<'a> {
+    pub chain: &'a Chain,
+    pub resize: Option<Resize<'a>>,
+    /// The rows of each image, if its channels are stored one under another.
+    pub plane_rows: Option<usize>,
+}
+
+type Views = SmallVec<[View; MOST_SOURCES]>;
+
+impl Mapping<'_> {
+    /// The shape of the destination, for a first source of this shape.
+    pub fn result(&self, source: Shape) -> Shape {
+        let pixel = self.chain.result();
+        let (rows, cols) =
+            self.resize.map_or((source.rows, source.cols), |Resize { size, crops, .. }| {
+                (size.height as usize * crops.len().max(1), size.width as usize)
+            });
+        match self.plane_rows {
+            Some(_) => Shape::new(rows * pixel.channels, cols, PixelType { channels: 1, ..pixel }),
+            None => Shape::new(rows, cols, pixel),
         }
     }
 
-    /// Applies the step to a caller's images. `src` has been checked.
-    #[track_caller]
-    pub fn apply(
-        &self,
-        src: Image<'_>,
-        other: Option<Image<'_>>,
-        dst: ImageMut<'_>,
-        ctx: &Context,
-    ) -> Result<()> {
-        let shape = src.flat_shape(SOURCE)?;
-        other.map_or(Ok(()), |other| expect_shape(other, shape, SECOND))?;
-        ctx.job(|job| {
-            for scalar in [shape.pixel.scalar, self.work, self.result.scalar] {
-                job.require(self.operation, scalar)?;
-            }
-            let src = job.read(src, SOURCE)?;
-            let other = other.map(|other| job.read(other, SECOND)).transpose()?;
-            let dst = job.create(dst, shape.with_pixel(self.result), DESTINATION)?;
-            self.run(job, src, other, dst)
-        })
-    }
-
-    pub fn run(&self, job: &mut Job<'_>, src: View, other: Option<View>, dst: View) -> Result<()> {
+    /// The sources have one size and the chain's types, and `dst` has the [result](Self::result)'s
+    /// shape.
+    pub fn run(&self, job: &mut Job<'_>, sources: &[View], dst: View) -> Result<()> {
         let tuning = Tuning::of(job);
-        let mut ready = |source: View| {
-            // Aligned spans read no neighbour's bytes, so each can be replaced as it is read.
-            let is_in_place = source.layout == dst.layout
-                && (!tuning.cooperative || is_aligned(&dst, WIDEST_ACCESS));
-            let source = if is_in_place { source } else { job.apart_from(source, &dst)? };
-            job.loadable(source)
-        };
-        let mut views = [ready(src)?, dst, dst];
-        views[1] = other.map_or(Ok(views[0]), ready)?;
-        if let [Some(src), Some(other), Some(dst)] = views.map(|view| view.as_one_row()) {
-            views = [src, other, dst];
-        }
-        let [src, second, dst] =
-            if self.by_pixel { views } else { views.map(|view| view.as_one_channel()) };
+        let is_plain = self.resize.is_none() && self.plane_rows.is_none();
+        let code = self.chain.code(!is_plain);
+        let (sources, dst) = self.arrange(job, sources, dst, is_plain, code.by_pixel)?;
 
-        let (from, shape) = (src.shape().pixel, dst.shape());
-        let pixels = match tuning.cooperative {
-            true => span_pixels(from, shape.pixel, is_aligned(&src, WIDEST_ACCESS)),
-            false => tuning.long_span[0],
+        let (shape, result) = (dst.shape(), code.result());
+        let pixels = self.span_pixels(tuning, &sources, &dst);
+        let store = |items| {
+            Store::new(&dst, pixels * shape.pixel.channels, 1, items, tuning)
+                .unused_if(self.plane_rows.is_some())
         };
-        let store = |items| Store::new(&dst, pixels * shape.pixel.channels, 1, items, tuning);
         let items = job.group_size(tuning.items, |items| store(items).local_bytes());
-        let span = pixels * from.channels;
+        let alignment = |source: &View| match self.resize {
+            Some(_) => 1,
+            None => alignment(source, pixels * source.shape().pixel.channels, tuning),
+        };
         let kernels = job.kernels(&Map {
-            step: self.name,
-            setting: self.setting,
-            from,
-            work: self.work,
-            channels: shape.pixel.channels,
-            has_other: other.is_some(),
-            alignment: alignment(&src, span, tuning).min(alignment(&second, span, tuning)),
+            code,
+            alignments: sources.iter().map(alignment).collect(),
+            is_linear: self.resize.map(|resize| resize.is_linear),
+            is_planar: self.plane_rows.is_some(),
+            pixels,
             store: store(items),
         })?;
 
-        let (spans, rows) = (shape.cols.div_ceil(pixels), shape.rows.div_ceil(tuning.long_span[1]));
+        let lines = shape.rows * shape.pixel.channels / result.channels;
+        let height = self.resize.map(|resize| resize.size.height as usize).or(self.plane_rows);
+        let whole = [0, 0, sources[0].shape().cols as i32, sources[0].shape().rows as i32];
+        let arguments = sources.iter().fold(Arguments::default(), Arguments::input).output(&dst);
+        let arguments = arguments
+            .int(shape.row_values())
+            .int(shape.rows)
+            .int(lines)
+            .int(height.unwrap_or(lines));
+        let mut arguments = self.chain.pass(arguments);
+        if let Some(Resize { crops, .. }) = self.resize {
+            arguments = arguments.value(&whole).buffer(send_crops(job, crops)?);
+        }
+
+        let (spans, rows) = (shape.cols.div_ceil(pixels), lines.div_ceil(tuning.long_span[1]));
         // Short rows share a work-group, so that few work-items lie past their ends.
         let wide = if rows < 4 { items } else { items / 4 };
         let across = spans.next_power_of_two().min(wide).max(NARROWEST_GROUP).min(items);
         let group = [across, items / across];
-        let numbers = encode(&self.numbers, self.work);
-        let arguments = Arguments::default()
-            .input(&src)
-            .input(&second)
-            .output(&dst)
-            .int(shape.row_values())
-            .int(shape.rows)
-            .buffer(self.table)
-            .slot(Slot::Bytes(&numbers));
         let range = Range::of_groups([spans.div_ceil(group[0]), rows.div_ceil(group[1])], group);
-        // SAFETY: the images have one size, the kernel guards its edges, and a step that reads a
-        // table has one of the size that it indexes.
+        // SAFETY: the shapes agree, the crops lie inside the source, the kernel guards its edges,
+        // and a step that reads a table has one of the size that it indexes.
         unsafe { job.launch(&kernels[0], range, &arguments) }
     }
+
+    /// Makes the sources safe to load, and the rows as long as they can be.
+    fn arrange(
+        &self,
+        job: &mut Job<'_>,
+        sources: &[View],
+        dst: View,
+        is_plain: bool,
+        by_pixel: bool,
+    ) -> Result<(Views, View)> {
+        // Aligned spans read no neighbour's bytes, so each can be replaced as it is read.
+        let allows_in_place =
+            is_plain && (!Tuning::of(job).cooperative || is_aligned(&dst, WIDEST_ACCESS));
+        let ready = |&source: &View| {
+            let is_in_place = allows_in_place && source.layout == dst.layout;
+            let source = if is_in_place { source } else { job.apart_from(source, &dst)? };
+            job.loadable(source)
+        };
+        let mut views = sources.iter().map(ready).collect::<Result<Views>>()?;
+        let mut dst = dst;
+        let is_gapless =
+            is_plain && views.iter().chain([&dst]).all(|view| view.layout.is_continuous());
+        for view in views.iter_mut().chain([&mut dst]) {
+            *view = view.as_one_row().filter(|_| is_gapless).unwrap_or(*view);
+            *view = if by_pixel { *view } else { view.as_one_channel() };
+        }
+        Ok((views, dst))
+    }
+
+    fn span_pixels(&self, tuning: &Tuning, sources: &[View], dst: &View) -> usize {
+        let to = dst.shape().pixel;
+        let most = |source: &View| {
+            span_pixels(source.shape().pixel, to, is_aligned(source, WIDEST_ACCESS))
+        };
+        let pixels = sources.iter().map(most).min().unwrap_or(1);
+        match (tuning.cooperative, self.resize, self.plane_rows) {
+            // A resized span is gathered first, and should stay in the nearest cache.
+            (false, Some(_), _) => tuning.long_span[0] / 4,
+            (false, ..) => tuning.long_span[0],
+            (true, _, Some(_)) if !is_aligned(dst, WIDEST_ACCESS) => (4 / to.size()).max(1),
+            (true, Some(_), _) => pixels.min(4),
+            (true, ..) => pixels,
+        }
+    }
+}
+
+fn send_crops(job: &mut Job<'_>, crops: &[Rect]) -> Result<opencl3::types::cl_mem> {
+    if crops.is_empty() {
+        return Ok(null_mut());
+    }
+    let entries: Vec<[i32; 4]> =
+        crops.iter().map(|crop| [crop.x, crop.y, crop.width, crop.height]).collect();
+    let table =
+        job.scratch_image(Shape::new(1, size_of_val(&*entries), PixelType::BYTE), SOURCE)?;
+    job.send(bytemuck::cast_slice(&entries), &table)?;
+    Ok(table.mem)
 }
 
 /// The most pixels whose results make one vector, or three for three channels, and whose sources
@@ -142,13 +170,12 @@ fn span_pixels(from: PixelType, to: PixelType, is_aligned: bool) -> usize {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Map {
-    step: &'static str,
-    setting: Option<(&'static str, &'static str)>,
-    from: PixelType,
-    work: ScalarType,
-    channels: usize,
-    has_other: bool,
-    alignment: usize,
+    code: Code,
+    alignments: SmallVec<[usize; MOST_SOURCES]>,
+    /// Set if the source is resized.
+    is_linear: Option<bool>,
+    is_planar: bool,
+    pixels: usize,
     store: Store,
 }
 
@@ -158,25 +185,28 @@ impl Template for Map {
     }
 
     fn write<'a>(&self, program: ProgramBuilder<'a>, tuning: &Tuning) -> ProgramBuilder<'a> {
+        let program = self.store.write(program).source(kernel_file!("pixel_steps.cl"));
         let program = self
-            .setting
-            .into_iter()
-            .fold(program, |program, (name, value)| program.define(name, value));
-        self.store
-            .write(program)
+            .alignments
+            .iter()
+            .enumerate()
+            .fold(self.code.write(program, "steps"), |program, (n, alignment)| {
+                program.define(&format!("ALIGNMENT{n}"), alignment)
+            });
+        let first = self.code.inputs[0].scalar;
+        program
             .define("MAY_ALIAS", 1)
-            // Channels are taken apart with shuffles, which suit one vector at a time.
-            .define("WIDEST_VALUE", self.from.scalar.size().max(self.store.dst.size()))
-            .define("STEP", self.step)
-            .define("SRC", self.from.scalar)
-            .define("SRC_CN", self.from.channels)
-            .define("SRC_ALIGNMENT", self.alignment)
-            .define("WORK", self.work)
-            .define("DST_CN", self.channels)
-            .define("HAS_OTHER", self.has_other)
-            .define("PIXELS", self.store.span / self.channels)
+            .define("WIDEST_VALUE", self.code.widest_value())
+            .define("SOURCES(DO)", self.code.each_input())
+            .define("DST_CN", self.code.result().channels)
+            .define("PIXELS", self.pixels)
             .define("ITEM_ROWS", tuning.long_span[1])
-            .source(kernel_file!("pixel_steps.cl"))
+            .define("PLANAR", self.is_planar)
+            .define("RESAMPLES", self.is_linear.is_some())
+            .define("LINEAR", self.is_linear == Some(true))
+            .define("RESAMPLED", first)
+            .define("RESAMPLES_BYTES", first == ScalarType::UChar)
+            .source(kernel_file!("resample.cl"))
             .source(kernel_file!("map.cl"))
     }
 }

@@ -4,14 +4,14 @@ use opencv::core::{BORDER_ISOLATED, BORDER_REPLICATE, Size};
 use opencv::imgproc;
 
 use super::boxes::box_window;
-use super::frame::{CENTRE, Frame};
+use super::frame::{CENTRE, Described, Frame};
 use super::linear::Linear;
 use super::passes::Window;
 use super::steps::{Combine, Finish, Numbers, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::memory::{Input, Output};
-use crate::ops::types::{expect_numbers, saturate, source_shape};
+use crate::ops::types::{check_pixel, expect_numbers, saturate};
 use crate::pixel::ScalarType::{UChar, ULong};
 
 /// `cv::adaptiveThreshold`, for 8UC1: whether each pixel is above its window's mean less `c`.
@@ -27,27 +27,15 @@ pub fn adaptive_threshold(
     c: f64,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "adaptive_threshold";
-    let shape = source_shape(NAME, src.image(), &[UChar], 1)?;
-    expect_numbers(NAME, &[max_value, c])?;
-    let frame = block(NAME, block_size)?;
-    let mut window = match adaptive_method {
-        imgproc::ADAPTIVE_THRESH_MEAN_C => box_window(NAME, shape, shape.pixel, frame, true),
-        imgproc::ADAPTIVE_THRESH_GAUSSIAN_C => {
-            Linear::gaussian(NAME, frame.shrunk_to(shape), [0.0; 2], shape.pixel)?.window(UChar)
-        }
-        _ => {
-            let reason = format!(
-                "method {adaptive_method} is neither ADAPTIVE_THRESH_MEAN_C nor _GAUSSIAN_C"
-            );
-            return Err(Error::unsupported(NAME, reason));
-        }
-    };
-    let c = if threshold_type == imgproc::THRESH_BINARY { c.ceil() } else { c.floor() };
-    window.steps.is_adaptive = true;
-    window.numbers.threshold = -c.clamp(-256.0, 256.0) as i32;
-    (window.numbers.above, window.numbers.below) = levels(NAME, max_value, threshold_type)?;
-    window.apply(src.image(), dst.image_mut(), ctx)
+    Window::adaptive_threshold(
+        Described::of(src.image())?,
+        max_value,
+        adaptive_method,
+        threshold_type,
+        block_size,
+        c,
+    )?
+    .apply(src.image(), dst.image_mut(), ctx)
 }
 
 /// Sauvola's binarisation, for 8UC1: whether each pixel is above `m * (1 + k * (s / r - 1))`, where
@@ -64,27 +52,8 @@ pub fn sauvola(
     r: f64,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "sauvola";
-    let result = source_shape(NAME, src.image(), &[UChar], 1)?.pixel;
-    expect_numbers(NAME, &[max_value, k, r])?;
-    if r <= 0.0 || k.is_infinite() {
-        return Err(Error::unsupported(
-            NAME,
-            format!("k is {k} and r is {r}; k must be finite and r positive"),
-        ));
-    }
-    let (frame, (above, below)) =
-        (block(NAME, block_size)?, levels(NAME, max_value, threshold_type)?);
-    let (scale, delta, multiplier) = (k as f32, (k / r) as f32, frame.area() as i32);
-    let window = Window {
-        operation: NAME,
-        frame,
-        steps: Steps::all_in(ULong, "MOMENTS", Combine::Sum, Finish::Sauvola),
-        numbers: Numbers { scale, delta, multiplier, above, below, ..Numbers::default() },
-        weights: Default::default(),
-        result,
-    };
-    window.apply(src.image(), dst.image_mut(), ctx)
+    Window::sauvola(Described::of(src.image())?, max_value, threshold_type, block_size, k, r)?
+        .apply(src.image(), dst.image_mut(), ctx)
 }
 
 fn block(operation: &'static str, side: i32) -> Result<Frame> {
@@ -108,5 +77,70 @@ fn levels(operation: &'static str, max_value: f64, threshold_type: i32) -> Resul
                 format!("type {threshold_type} is neither THRESH_BINARY nor THRESH_BINARY_INV");
             Err(Error::unsupported(operation, reason))
         }
+    }
+}
+
+impl Window {
+    pub(crate) fn adaptive_threshold(
+        src: Described,
+        max_value: f64,
+        adaptive_method: i32,
+        threshold_type: i32,
+        block_size: i32,
+        c: f64,
+    ) -> Result<Self> {
+        const NAME: &str = "adaptive_threshold";
+        let shape = src.shape;
+        check_pixel(NAME, shape.pixel, &[UChar], 1)?;
+        expect_numbers(NAME, &[max_value, c])?;
+        let frame = block(NAME, block_size)?;
+        let mut window = match adaptive_method {
+            imgproc::ADAPTIVE_THRESH_MEAN_C => box_window(NAME, shape, shape.pixel, frame, true),
+            imgproc::ADAPTIVE_THRESH_GAUSSIAN_C => {
+                Linear::gaussian(NAME, frame.shrunk_to(shape), [0.0; 2], shape.pixel)?.window(UChar)
+            }
+            _ => {
+                let reason = format!(
+                    "method {adaptive_method} is neither ADAPTIVE_THRESH_MEAN_C nor _GAUSSIAN_C"
+                );
+                return Err(Error::unsupported(NAME, reason));
+            }
+        };
+        let c = if threshold_type == imgproc::THRESH_BINARY { c.ceil() } else { c.floor() };
+        window.steps.is_adaptive = true;
+        window.numbers.threshold = -c.clamp(-256.0, 256.0) as i32;
+        (window.numbers.above, window.numbers.below) = levels(NAME, max_value, threshold_type)?;
+        Ok(window)
+    }
+
+    pub(crate) fn sauvola(
+        src: Described,
+        max_value: f64,
+        threshold_type: i32,
+        block_size: i32,
+        k: f64,
+        r: f64,
+    ) -> Result<Self> {
+        const NAME: &str = "sauvola";
+        let result = check_pixel(NAME, src.shape.pixel, &[UChar], 1)?;
+        expect_numbers(NAME, &[max_value, k, r])?;
+        if r <= 0.0 || k.is_infinite() {
+            return Err(Error::unsupported(
+                NAME,
+                format!("k is {k} and r is {r}; k must be finite and r positive"),
+            ));
+        }
+        let (frame, (above, below)) =
+            (block(NAME, block_size)?, levels(NAME, max_value, threshold_type)?);
+        let (scale, delta, multiplier) = (k as f32, (k / r) as f32, frame.area() as i32);
+        let window = Window {
+            operation: NAME,
+            frame,
+            steps: Steps::all_in(ULong, "MOMENTS", Combine::Sum, Finish::Sauvola),
+            numbers: Numbers { scale, delta, multiplier, above, below, ..Numbers::default() },
+            weights: Default::default(),
+            result,
+        };
+        Ok(window)
     }
 }

@@ -2,13 +2,13 @@
 
 use opencv::core::{Point, Size};
 
-use super::frame::Frame;
+use super::frame::{Described, Frame};
 use super::passes::Window;
 use super::steps::{Bounds, Combine, Finish, Numbers, Steps};
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::{Input, Output, Shape};
-use crate::ops::types::{FILTERED, result_pixel, source_shape};
+use crate::ops::types::{FILTERED, check_pixel, result_pixel};
 use crate::pixel::PixelType;
 use crate::pixel::ScalarType::{Float, Int, Long, Short, UChar, UShort};
 
@@ -50,11 +50,8 @@ pub fn box_filter(
     border_type: i32,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "box_filter";
-    let shape = source_shape(NAME, src.image(), FILTERED, 4)?;
-    let result = result_pixel(NAME, shape.pixel, ddepth, &[UChar, UShort, Short, Int, Float])?;
-    let frame = Frame::new(NAME, ksize, anchor, border_type)?;
-    box_window(NAME, shape, result, frame, normalize).apply(src.image(), dst.image_mut(), ctx)
+    Window::box_filter(Described::of(src.image())?, ddepth, ksize, anchor, normalize, border_type)?
+        .apply(src.image(), dst.image_mut(), ctx)
 }
 
 /// OpenCV divides in one of three ways, by type and area, and each rounds a little differently.
@@ -99,4 +96,22 @@ fn reciprocal(divisor: usize) -> (i32, i64) {
     let (multiplier, remainder) = ((1 << 23) / divisor, (1 << 23) % divisor);
     let rounds_up = 2 * remainder >= divisor;
     ((multiplier + usize::from(rounds_up)) as i32, (divisor / 2 + usize::from(!rounds_up)) as i64)
+}
+
+impl Window {
+    pub(crate) fn box_filter(
+        src: Described,
+        ddepth: i32,
+        ksize: Size,
+        anchor: Point,
+        normalize: bool,
+        border_type: i32,
+    ) -> Result<Self> {
+        const NAME: &str = "box_filter";
+        let shape = src.shape;
+        check_pixel(NAME, shape.pixel, FILTERED, 4)?;
+        let result = result_pixel(NAME, shape.pixel, ddepth, &[UChar, UShort, Short, Int, Float])?;
+        let frame = Frame::new(NAME, ksize, anchor, border_type)?;
+        Ok(box_window(NAME, shape, result, frame, normalize))
+    }
 }

@@ -3,7 +3,20 @@
 use opencv::core::{self, BORDER_CONSTANT, BORDER_ISOLATED, BORDER_WRAP, Point, Size};
 
 use crate::error::{Error, Result};
-use crate::memory::Shape;
+use crate::memory::{Image, SOURCE, Shape};
+
+/// What a window needs to know of its source. OpenCV's choice of method depends on both.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Described {
+    pub shape: Shape,
+    pub is_region: bool,
+}
+
+impl Described {
+    pub fn of(image: Image<'_>) -> Result<Self> {
+        Ok(Self { shape: image.flat_shape(SOURCE)?, is_region: image.is_region() })
+    }
+}
 
 /// The longest side of a window.
 pub(super) const LONGEST_SIDE: i32 = 1023;
@@ -11,7 +24,7 @@ pub(super) const LONGEST_SIDE: i32 = 1023;
 /// The anchor that means the window's centre.
 pub(super) const CENTRE: Point = Point::new(-1, -1);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Frame {
     /// Across, and down.
     pub size: [usize; 2],

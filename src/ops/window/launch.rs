@@ -1,29 +1,30 @@
 //! One launch of a window kernel: what is compiled into it, and its arguments.
 
 use std::ptr::null_mut;
-use std::sync::Arc;
 
-use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencv::core::BORDER_CONSTANT;
 
 use super::frame::Frame;
 use super::steps::{Numbers, Steps};
 use super::tile::Tile;
-use crate::context::{Context, Mem};
+use crate::context::Mem;
 use crate::error::Result;
 use crate::kernel::{Entry, Range, Slot};
 use crate::memory::{Job, Surrounded, View};
 use crate::ops::access::{Store, alignment};
+use crate::ops::pixelwise::{Chain, Code};
 use crate::ops::template::{Arguments, Template, kernel_file};
 use crate::ops::tuning::Tuning;
 use crate::ops::types::encode;
 use crate::pixel::{PixelType, ScalarType};
-use crate::program::{Memo, ProgramBuilder};
+use crate::program::ProgramBuilder;
 
 /// A source as `WINDOW_INPUT` takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Bordered {
+pub(super) struct Bordered<'a> {
     pub region: View,
+    /// What is done to each pixel as it is loaded.
+    pub before: Option<&'a Chain>,
     /// The offset of the pixel that lines up with the destination's first. It need not exist.
     pub origin: i32,
     /// The left, top, right and bottom of the pixels that exist, relative to the origin.
@@ -34,12 +35,13 @@ pub(super) struct Bordered {
     pub fill: [f64; 4],
 }
 
-impl Bordered {
-    pub fn new(src: &Surrounded, frame: &Frame) -> Self {
+impl<'a> Bordered<'a> {
+    pub fn new(src: &Surrounded, frame: &Frame, before: Option<&'a Chain>) -> Self {
         let (region, whole) = (src.view(), src.whole.shape());
         let [left, top] = src.corner.map(|at| -(at as i32));
         Self {
             region,
+            before,
             origin: region.layout.offset as i32,
             bounds: [left, top, left + whole.cols as i32, top + whole.rows as i32],
             end: src.whole.layout.end(),
@@ -48,11 +50,20 @@ impl Bordered {
         }
     }
 
+    /// The type that the window sees.
+    pub fn pixel(&self) -> PixelType {
+        self.before.map_or(self.region.shape().pixel, Chain::result)
+    }
+
     /// Of spans in every row that exists, which may be more than the region has.
     pub fn alignment(&self, span: usize, tuning: &Tuning) -> usize {
         let mut every_row = self.region;
         every_row.layout.shape.rows = (self.bounds[3] - self.bounds[1]) as usize;
-        alignment(&every_row, span, tuning)
+        alignment(
+            &every_row,
+            span * self.region.shape().pixel.channels / self.pixel().channels,
+            tuning,
+        )
     }
 
     /// With the origin further left, by a number of pixels that keeps it as aligned.
@@ -67,15 +78,22 @@ impl Bordered {
 /// What one launch computes, and where that goes.
 pub(super) struct Pass<'a> {
     pub steps: Steps,
-    pub numbers: &'a Numbers,
+    pub result: ScalarType,
+    /// One for each window.
+    pub numbers: &'a [Numbers],
+    pub after: Option<&'a Chain>,
     pub dst: &'a View,
     pub centre: Option<View>,
 }
 
 impl Pass<'_> {
-    pub fn shared(&self, src: &Bordered, store: Store, tuning: &Tuning) -> Shared {
+    pub fn shared(&self, src: &Bordered<'_>, store: Store, tuning: &Tuning) -> Shared {
         Shared {
-            src: src.region.shape().pixel,
+            src: src.pixel(),
+            before: src.before.map(|chain| chain.code(false)),
+            after: self.after.map(|chain| chain.code(false)),
+            windows: self.numbers.len(),
+            result: self.result,
             is_constant: src.border == BORDER_CONSTANT,
             steps: self.steps,
             store,
@@ -91,11 +109,12 @@ impl Pass<'_> {
         job: &Job<'_>,
         kernel: &Entry,
         range: Range,
-        src: &Bordered,
+        src: &Bordered<'_>,
         weights: &[f64],
     ) -> Result<()> {
-        let fill = encode(&src.fill, src.region.shape().pixel.scalar);
-        let table = weight_table(job.ctx(), weights, self.steps.weight())?;
+        let fill = encode(&src.fill, src.pixel().scalar);
+        let weights = encode(weights, self.steps.weight());
+        let table = (!weights.is_empty()).then(|| job.ctx().table(&weights)).transpose()?;
         let arguments = Arguments::default()
             .buffer(src.region.mem)
             .int(src.region.layout.step)
@@ -103,34 +122,33 @@ impl Pass<'_> {
             .int(src.end - 1)
             .value(&src.bounds)
             .slot(Slot::Int(src.border))
-            .slot(Slot::Bytes(&fill))
+            .slot(Slot::Bytes(&fill));
+        let arguments = src
+            .before
+            .into_iter()
+            .fold(arguments, |arguments, chain| chain.pass(arguments))
             .output(self.dst)
             .int(self.dst.shape().row_values())
             .int(self.dst.shape().rows)
             .optional_input(self.centre.as_ref())
             .buffer(table.as_deref().map_or(null_mut(), Mem::get))
-            .value(self.numbers);
+            .slot(Slot::Bytes(bytemuck::cast_slice(self.numbers)));
+        let arguments =
+            self.after.into_iter().fold(arguments, |arguments, chain| chain.pass(arguments));
         // SAFETY: every read is guarded or brought within the bounds, every store is guarded, and
         // the table has a weight for each tap.
         unsafe { job.launch(kernel, range, &arguments) }
     }
 }
 
-/// The weights on the device. Recent tables are kept, so that a repeated call sends nothing.
-fn weight_table(ctx: &Context, weights: &[f64], scalar: ScalarType) -> Result<Option<Arc<Mem>>> {
-    let bytes = encode(weights, scalar);
-    let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-    // SAFETY: the bytes are only read, and before the call returns.
-    let send = || unsafe { Mem::create(ctx.as_raw(), flags, bytes.len(), data.cast()) };
-    (!weights.is_empty())
-        .then(|| ctx.state::<Memo<Vec<u8>, Mem>>().get(&bytes[..], send))
-        .transpose()
-}
-
 /// What both kernels have compiled in.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Shared {
     src: PixelType,
+    before: Option<Code>,
+    after: Option<Code>,
+    windows: usize,
+    result: ScalarType,
     is_constant: bool,
     steps: Steps,
     store: Store,
@@ -144,8 +162,19 @@ impl Shared {
         tuning: &Tuning,
         is_paired: bool,
     ) -> ProgramBuilder<'a> {
+        let mut program = self.store.write(program).source(kernel_file!("pixel_steps.cl"));
+        if let Some(before) = &self.before {
+            program = before.write(program, "before").define("WIDEST_VALUE", before.widest_value());
+        }
+        if let Some(after) = &self.after {
+            program = after.write(program, "after").define("RESULTS(DO)", after.each_input());
+        }
         self.steps
-            .write(self.store.write(program), tuning.cooperative, is_paired)
+            .write(program, tuning.cooperative, is_paired)
+            .define("HAS_BEFORE", self.before.is_some())
+            .define("HAS_AFTER", self.after.is_some())
+            .define("WINDOWS", self.windows)
+            .define("RESULT", self.result)
             .define("SRC", self.src.scalar)
             .define("CN", self.src.channels)
             .define("IS_CONSTANT", self.is_constant)
@@ -159,6 +188,7 @@ pub(super) struct Narrow {
     pub alignment: usize,
     pub size: [usize; 2],
     pub anchor: [usize; 2],
+    /// Two bits for each window, or none without weights.
     pub folds: [Option<i32>; 2],
     pub tile: Tile,
     pub shared: Shared,
@@ -176,7 +206,7 @@ impl Template for Narrow {
                 .define(&format!("A{name}"), self.anchor[axis])
                 .define(&format!("GROUP_{name}"), self.tile.group[axis])
                 .define(&format!("WEIGHTED_{name}"), self.folds[axis].is_some())
-                .define(&format!("FOLD_{name}"), self.folds[axis].unwrap_or(0))
+                .define(&format!("FOLDS_{name}"), self.folds[axis].unwrap_or(0))
         });
         self.shared
             .write(program, tuning, self.tile.is_paired)

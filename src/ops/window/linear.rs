@@ -4,13 +4,13 @@ use opencv::core::{BORDER_CONSTANT, BORDER_ISOLATED, CV_32F, CV_64F, Mat, Point,
 use opencv::imgproc;
 use opencv::prelude::*;
 
-use super::frame::{CENTRE, Frame};
+use super::frame::{CENTRE, Described, Frame};
 use super::passes::Window;
 use super::steps::{Bounds, Combine, Finish, Numbers, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::memory::{Image, ImageMut, Input, Output};
-use crate::ops::types::{FILTERED, expect_numbers, result_pixel, source_shape};
+use crate::memory::{Input, Output};
+use crate::ops::types::{FILTERED, check_pixel, expect_numbers, result_pixel};
 use crate::pixel::PixelType;
 use crate::pixel::ScalarType::{self, Float, Int, UChar, UShort};
 
@@ -28,34 +28,11 @@ pub fn gaussian_blur(
     border_type: i32,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "gaussian_blur";
-    let (src, dst) = (src.image(), dst.image_mut());
-    let shape = source_shape(NAME, src, FILTERED, 4)?;
-    expect_numbers(NAME, &[sigma_x, sigma_y])?;
-    let (scalar, sigmas) =
-        (shape.pixel.scalar, [sigma_x, if sigma_y > 0.0 { sigma_y } else { sigma_x }]);
-    let side = |given: i32, sigma: f64| match given {
-        ..=0 if sigma > 0.0 => {
-            (sigma * if scalar == UChar { 6.0 } else { 8.0 } + 1.0).round_ties_even() as i32 | 1
-        }
-        _ => given,
-    };
-    let size = Size::new(side(ksize.width, sigmas[0]), side(ksize.height, sigmas[1]));
-    let isolation = if src.is_region() { 0 } else { BORDER_ISOLATED };
-    let frame = Frame::new(NAME, size, CENTRE, border_type | isolation)?;
-    let frame = if frame.border == BORDER_CONSTANT { frame } else { frame.shrunk_to(shape) };
-    if frame.size.iter().any(|side| side % 2 == 0) {
-        let reason =
-            format!("the window is {}x{}; both sides must be odd", size.width, size.height);
-        return Err(Error::unsupported(NAME, reason));
-    }
-    let mut filter = Linear::gaussian(NAME, frame, sigmas, shape.pixel)?;
-    if frame.is_isolated && matches!(scalar, UChar | UShort) {
-        filter.weights =
-            filter.weights.map(|weights| to_fixed_point(&weights, 8 * scalar.size() as i32));
-        filter.rounds_up = true;
-    }
-    filter.window(scalar).apply(src, dst, ctx)
+    Window::gaussian_blur(Described::of(src.image())?, ksize, sigma_x, sigma_y, border_type)?.apply(
+        src.image(),
+        dst.image_mut(),
+        ctx,
+    )
 }
 
 /// Rounds symmetric weights to `bits` fractional bits, passing each error on toward the centre so
@@ -86,21 +63,8 @@ pub fn sobel(
     border_type: i32,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "sobel";
-    let (mut across, mut down) = (Mat::default(), Mat::default());
-    imgproc::get_deriv_kernels(&mut across, &mut down, dx, dy, ksize, false, CV_32F).map_err(|_| {
-        let reason = format!(
-            "there is no derivative of order ({dx}, {dy}) with ksize {ksize}; the size is odd and \
-             at most 31, and above each order"
-        );
-        Error::unsupported(NAME, reason)
-    })?;
-    let mut weights = [values(NAME, &across)?, values(NAME, &down)?];
-    // OpenCV scales one of the two, in single precision.
-    weights[usize::from(dx != 0)]
-        .iter_mut()
-        .for_each(|weight| *weight = (*weight as f32 * scale as f32).into());
-    separable(NAME, src.image(), dst.image_mut(), ddepth, weights, CENTRE, delta, border_type, ctx)
+    Window::sobel(Described::of(src.image())?, ddepth, dx, dy, ksize, scale, delta, border_type)?
+        .apply(src.image(), dst.image_mut(), ctx)
 }
 
 /// `cv::sepFilter2D`. Each kernel is a row or a column, and is used in single precision.
@@ -116,36 +80,23 @@ pub fn sep_filter_2d(
     border_type: i32,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "sep_filter_2d";
-    let weights = [values(NAME, kernel_x)?, values(NAME, kernel_y)?];
-    separable(NAME, src.image(), dst.image_mut(), ddepth, weights, anchor, delta, border_type, ctx)
+    let weights = [kernel_weights(kernel_x)?, kernel_weights(kernel_y)?];
+    Window::separable(
+        "sep_filter_2d",
+        Described::of(src.image())?,
+        ddepth,
+        weights,
+        anchor,
+        delta,
+        border_type,
+    )?
+    .apply(src.image(), dst.image_mut(), ctx)
 }
 
-#[track_caller]
-fn separable(
-    operation: &'static str,
-    src: Image<'_>,
-    dst: ImageMut<'_>,
-    ddepth: i32,
-    weights: [Vec<f64>; 2],
-    anchor: Point,
-    delta: f64,
-    border_type: i32,
-    ctx: &Context,
-) -> Result<()> {
-    let pixel = source_shape(operation, src, FILTERED, 4)?.pixel;
-    let result = result_pixel(operation, pixel, ddepth, FILTERED)?;
-    let size = Size::new(weights[0].len() as i32, weights[1].len() as i32);
-    let frame = Frame::new(operation, size, anchor, border_type)?;
-    Linear { operation, frame, weights, delta, result, rounds_up: false }
-        .window(pixel.scalar)
-        .apply(src, dst, ctx)
-}
-
-fn values(operation: &'static str, kernel: &Mat) -> Result<Vec<f64>> {
+pub(crate) fn kernel_weights(kernel: &Mat) -> Result<Vec<f64>> {
     if kernel.empty() || kernel.channels() != 1 || (kernel.rows() != 1 && kernel.cols() != 1) {
         return Err(Error::unsupported(
-            operation,
+            "sep_filter_2d",
             "a kernel must be one row or column, with one channel",
         ));
     }
@@ -237,4 +188,87 @@ fn as_integers(weights: &[f64]) -> Option<(u32, Vec<f64>)> {
     let scaled = |bits: u32| weights.iter().map(move |weight| weight * f64::from(1 << bits));
     let is_whole = |weight: f64| weight.fract() == 0.0 && weight.abs() <= f64::from(1 << 24);
     (0..=16).find(|&bits| scaled(bits).all(is_whole)).map(|bits| (bits, scaled(bits).collect()))
+}
+
+impl Window {
+    pub(crate) fn sobel(
+        src: Described,
+        ddepth: i32,
+        dx: i32,
+        dy: i32,
+        ksize: i32,
+        scale: f64,
+        delta: f64,
+        border_type: i32,
+    ) -> Result<Self> {
+        const NAME: &str = "sobel";
+        let (mut across, mut down) = (Mat::default(), Mat::default());
+        imgproc::get_deriv_kernels(&mut across, &mut down, dx, dy, ksize, false, CV_32F).map_err(|_| {
+        let reason = format!(
+            "there is no derivative of order ({dx}, {dy}) with ksize {ksize}; the size is odd and \
+             at most 31, and above each order"
+        );
+        Error::unsupported(NAME, reason)
+    })?;
+        let mut weights = [kernel_weights(&across)?, kernel_weights(&down)?];
+        // OpenCV scales one of the two, in single precision.
+        weights[usize::from(dx != 0)]
+            .iter_mut()
+            .for_each(|weight| *weight = (*weight as f32 * scale as f32).into());
+        Self::separable(NAME, src, ddepth, weights, CENTRE, delta, border_type)
+    }
+
+    pub(crate) fn separable(
+        operation: &'static str,
+        src: Described,
+        ddepth: i32,
+        weights: [Vec<f64>; 2],
+        anchor: Point,
+        delta: f64,
+        border_type: i32,
+    ) -> Result<Self> {
+        let pixel = check_pixel(operation, src.shape.pixel, FILTERED, 4)?;
+        let result = result_pixel(operation, pixel, ddepth, FILTERED)?;
+        let size = Size::new(weights[0].len() as i32, weights[1].len() as i32);
+        let frame = Frame::new(operation, size, anchor, border_type)?;
+        Ok(Linear { operation, frame, weights, delta, result, rounds_up: false }
+            .window(pixel.scalar))
+    }
+
+    pub(crate) fn gaussian_blur(
+        src: Described,
+        ksize: Size,
+        sigma_x: f64,
+        sigma_y: f64,
+        border_type: i32,
+    ) -> Result<Self> {
+        const NAME: &str = "gaussian_blur";
+        let shape = src.shape;
+        check_pixel(NAME, shape.pixel, FILTERED, 4)?;
+        expect_numbers(NAME, &[sigma_x, sigma_y])?;
+        let (scalar, sigmas) =
+            (shape.pixel.scalar, [sigma_x, if sigma_y > 0.0 { sigma_y } else { sigma_x }]);
+        let side = |given: i32, sigma: f64| match given {
+            ..=0 if sigma > 0.0 => {
+                (sigma * if scalar == UChar { 6.0 } else { 8.0 } + 1.0).round_ties_even() as i32 | 1
+            }
+            _ => given,
+        };
+        let size = Size::new(side(ksize.width, sigmas[0]), side(ksize.height, sigmas[1]));
+        let isolation = if src.is_region { 0 } else { BORDER_ISOLATED };
+        let frame = Frame::new(NAME, size, CENTRE, border_type | isolation)?;
+        let frame = if frame.border == BORDER_CONSTANT { frame } else { frame.shrunk_to(shape) };
+        if frame.size.iter().any(|side| side % 2 == 0) {
+            let reason =
+                format!("the window is {}x{}; both sides must be odd", size.width, size.height);
+            return Err(Error::unsupported(NAME, reason));
+        }
+        let mut filter = Linear::gaussian(NAME, frame, sigmas, shape.pixel)?;
+        if frame.is_isolated && matches!(scalar, UChar | UShort) {
+            filter.weights =
+                filter.weights.map(|weights| to_fixed_point(&weights, 8 * scalar.size() as i32));
+            filter.rounds_up = true;
+        }
+        Ok(filter.window(scalar))
+    }
 }

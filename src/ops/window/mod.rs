@@ -12,5 +12,9 @@ mod tile;
 
 pub use binarize::{adaptive_threshold, sauvola};
 pub use boxes::{blur, box_filter};
+pub(crate) use frame::Described;
+pub(crate) use linear::kernel_weights;
 pub use linear::{gaussian_blur, sep_filter_2d, sobel};
+pub(crate) use morphology::Morphology;
 pub use morphology::{dilate, erode, morphology_ex};
+pub(crate) use passes::{Fused, Window};

@@ -9,8 +9,10 @@ use super::passes::Window;
 use super::steps::{Combine, Finish, Numbers, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::memory::{DESTINATION, Image, Input, Output, Surrounded};
-use crate::ops::types::{FILTERED, expect_numbers, saturate, source_shape};
+use crate::memory::{DESTINATION, Input, Output, Surrounded};
+use crate::ops::tuning::Tuning;
+use crate::ops::types::{FILTERED, check_pixel, expect_numbers, pixel_of, saturate};
+use crate::pixel::PixelType;
 
 const NAME: &str = "morphology";
 
@@ -96,30 +98,52 @@ pub fn morphology_ex(
     ctx: &Context,
 ) -> Result<()> {
     let (src, dst) = (src.image(), dst.image_mut());
-    let frame = frame(kernel, anchor, iterations, border_type)?;
-    let window = |combine| window(src, frame, combine, border_value);
-    let (first, second) = match op {
-        imgproc::MORPH_ERODE => return window(Combine::Min)?.apply(src, dst, ctx),
-        imgproc::MORPH_DILATE => return window(Combine::Max)?.apply(src, dst, ctx),
-        imgproc::MORPH_OPEN => (window(Combine::Min)?, window(Combine::Max)?),
-        imgproc::MORPH_CLOSE => (window(Combine::Max)?, window(Combine::Min)?),
-        _ => {
-            let reason =
-                format!("operation {op} is none of MORPH_ERODE, _DILATE, _OPEN and _CLOSE");
-            return Err(Error::unsupported(NAME, reason));
-        }
-    };
+    let Morphology { first, second } =
+        Morphology::new(pixel_of(src)?, op, kernel, anchor, iterations, border_type, border_value)?;
+    let Some(second) = second else { return first.apply(src, dst, ctx) };
     ctx.job(|job| {
-        let (src, dst) = first.acquire(job, src, dst)?;
+        let (src, dst) = first.alone().acquire(job, src, dst)?;
         // Two passes have scratch memory of their own, and can work in place.
-        let between = if first.has_two_passes(job) {
-            dst
-        } else {
-            job.scratch_image(dst.shape(), DESTINATION)?
+        let between = match first.between_passes(Tuning::of(job)) {
+            Some(_) => dst,
+            None => job.scratch_image(dst.shape(), DESTINATION)?,
         };
-        first.run(job, src, &between)?;
-        second.run(job, Surrounded::isolated(between), &dst)
+        first.alone().run(job, src, &between)?;
+        second.alone().run(job, Surrounded::isolated(between), &dst)
     })
+}
+
+/// An erosion or dilation, and for an opening or closing the other one after it.
+pub(crate) struct Morphology {
+    pub first: Window,
+    pub second: Option<Window>,
+}
+
+impl Morphology {
+    pub fn new(
+        pixel: PixelType,
+        op: i32,
+        kernel: &Mat,
+        anchor: Point,
+        iterations: i32,
+        border_type: i32,
+        border_value: Scalar,
+    ) -> Result<Self> {
+        let (first, second) = match op {
+            imgproc::MORPH_ERODE => (Combine::Min, None),
+            imgproc::MORPH_DILATE => (Combine::Max, None),
+            imgproc::MORPH_OPEN => (Combine::Min, Some(Combine::Max)),
+            imgproc::MORPH_CLOSE => (Combine::Max, Some(Combine::Min)),
+            _ => {
+                let reason =
+                    format!("operation {op} is none of MORPH_ERODE, _DILATE, _OPEN and _CLOSE");
+                return Err(Error::unsupported(NAME, reason));
+            }
+        };
+        let frame = frame(kernel, anchor, iterations, border_type)?;
+        let window = |combine| window(pixel, frame, combine, border_value);
+        Ok(Self { first: window(first)?, second: second.map(window).transpose()? })
+    }
 }
 
 /// Repeating a rectangle is the same as using one larger rectangle.
@@ -151,8 +175,13 @@ fn frame(kernel: &Mat, anchor: Point, iterations: i32, border_type: i32) -> Resu
     Frame::new(NAME, Size::new(width, height), Point::new(x, y), border_type)
 }
 
-fn window(src: Image<'_>, frame: Frame, combine: Combine, border_value: Scalar) -> Result<Window> {
-    let result = source_shape(NAME, src, FILTERED, 4)?.pixel;
+fn window(
+    pixel: PixelType,
+    frame: Frame,
+    combine: Combine,
+    border_value: Scalar,
+) -> Result<Window> {
+    let result = check_pixel(NAME, pixel, FILTERED, 4)?;
     expect_numbers(NAME, &border_value.0)?;
     let (low, high) = result.scalar.range();
     let fill = match border_value == Scalar::all(f64::MAX) {

@@ -1,5 +1,7 @@
 //! Runs a separable window: in one pass if it is narrow, otherwise down and then across.
 
+use smallvec::SmallVec;
+
 use super::frame::Frame;
 use super::launch::{Bordered, Narrow, Pass, Wide};
 use super::steps::{Finish, Numbers, Steps};
@@ -9,25 +11,83 @@ use crate::error::{Error, Result};
 use crate::kernel::Range;
 use crate::memory::{DESTINATION, Image, ImageMut, Job, Shape, Surrounded, View};
 use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS};
+use crate::ops::pixelwise::Chain;
 use crate::ops::tuning::Tuning;
 use crate::pixel::{PixelType, ScalarType};
 
 /// The pixels in one work-item's run in `row_window.cl`.
 const RUN: usize = 8;
 
+/// Windows up to this size take one pass on every device, and leave registers for another.
+const LARGEST_SHARING: usize = 7;
+
 /// A window operation, ready to run.
-pub(super) struct Window {
-    pub operation: &'static str,
-    pub frame: Frame,
-    pub steps: Steps,
-    pub numbers: Numbers,
+#[derive(Debug, Clone)]
+pub(crate) struct Window {
+    pub(super) operation: &'static str,
+    pub(super) frame: Frame,
+    pub(super) steps: Steps,
+    pub(super) numbers: Numbers,
     /// Across, and down. Both are empty for a window without weights.
-    pub weights: [Vec<f64>; 2],
+    pub(super) weights: [Vec<f64>; 2],
     pub result: PixelType,
 }
 
 impl Window {
-    /// Applies the window to a caller's images. `src` has been checked.
+    /// Applies the window to the caller's image that it was made for.
+    #[track_caller]
+    pub(super) fn apply(&self, src: Image<'_>, dst: ImageMut<'_>, ctx: &Context) -> Result<()> {
+        self.alone().apply(src, dst, ctx)
+    }
+
+    pub(super) fn alone(&self) -> Fused<'_> {
+        Fused { before: None, windows: std::slice::from_ref(self), after: None }
+    }
+
+    fn is_weighted(&self) -> bool {
+        !self.weights[0].is_empty()
+    }
+
+    /// The type of the image between its two passes, if it has two.
+    pub fn between_passes(&self, tuning: &Tuning) -> Option<PixelType> {
+        let is_wide = self.frame.size[0] > tuning.longest_short_window(self.is_weighted());
+        is_wide.then(|| self.result.with_scalar(self.steps.column))
+    }
+
+    /// Whether it needs its source in memory, to read each pixel again.
+    pub fn has_centre(&self) -> bool {
+        self.steps.has_centre()
+    }
+
+    /// Whether one pass over a source can serve both windows.
+    pub fn shares_a_pass_with(&self, other: &Self) -> bool {
+        let is_small = |window: &Self| {
+            window.is_weighted()
+                && !window.has_centre()
+                && window.frame.size.iter().all(|&side| side <= LARGEST_SHARING)
+                && !matches!(window.steps.sum, ScalarType::UInt | ScalarType::Long)
+        };
+        let traits =
+            |window: &Self| (window.frame, window.steps.lift, window.steps.finish, window.result);
+        is_small(self) && is_small(other) && traits(self) == traits(other)
+    }
+}
+
+/// Windows over one source, with per-pixel steps on the way in and on the way out.
+pub(crate) struct Fused<'a> {
+    /// It has one source, and gives one channel or treats all alike. The windows then have no centre.
+    pub before: Option<&'a Chain>,
+    /// Any further ones [share a pass](Window::shares_a_pass_with) with the first.
+    pub windows: &'a [Window],
+    /// Its sources are the windows' results. They have one channel, or it treats all alike.
+    pub after: Option<&'a Chain>,
+}
+
+impl Fused<'_> {
+    fn first(&self) -> &Window {
+        &self.windows[0]
+    }
+
     #[track_caller]
     pub fn apply(&self, src: Image<'_>, dst: ImageMut<'_>, ctx: &Context) -> Result<()> {
         ctx.job(|job| {
@@ -36,90 +96,133 @@ impl Window {
         })
     }
 
-    pub fn acquire<'a>(
+    pub(super) fn acquire<'a>(
         &self,
         job: &mut Job<'a>,
         src: Image<'a>,
         dst: ImageMut<'a>,
     ) -> Result<(Surrounded, View)> {
-        if self.steps.finish == Finish::LargeMean {
-            job.require(self.operation, ScalarType::Double)?;
+        let window = self.first();
+        if window.steps.finish == Finish::LargeMean {
+            job.require(window.operation, ScalarType::Double)?;
         }
-        let src = job.read_surrounded(src, self.frame.margin())?;
-        Ok((src, job.create(dst, src.region.with_pixel(self.result), DESTINATION)?))
+        // The result of earlier steps is an image of its own, with nothing around it.
+        let margin = if self.before.is_some() { [0, 0] } else { window.frame.margin() };
+        let src = job.read_surrounded(src, margin)?;
+        let result = self.after.map_or(window.result, Chain::result);
+        Ok((src, job.create(dst, src.region.with_pixel(result), DESTINATION)?))
     }
 
-    fn is_weighted(&self) -> bool {
-        !self.weights[0].is_empty()
+    /// Types that hold every window's totals.
+    fn steps(&self) -> Steps {
+        let wider = |a: ScalarType, b| if a == b { a } else { ScalarType::Int };
+        let all = self.windows.iter().map(|window| window.steps);
+        all.fold(self.first().steps, |a, b| Steps {
+            row: wider(a.row, b.row),
+            sum: wider(a.sum, b.sum),
+            ..a
+        })
     }
 
-    /// With two passes, all of the source is read before any result is written.
-    pub fn has_two_passes(&self, job: &Job<'_>) -> bool {
-        self.frame.size[0] > Tuning::of(job).longest_short_window(self.is_weighted())
-    }
-
-    pub fn run(&self, job: &mut Job<'_>, mut src: Surrounded, dst: &View) -> Result<()> {
-        let has_two_passes = self.has_two_passes(job);
-        if !has_two_passes || self.steps.has_centre() {
+    pub(super) fn run(&self, job: &mut Job<'_>, mut src: Surrounded, dst: &View) -> Result<()> {
+        let (window, steps) = (self.first(), self.steps());
+        let between = window.between_passes(Tuning::of(job));
+        // With two passes, all of the source is read before any result is written.
+        if between.is_none() || window.has_centre() {
             src.whole = job.apart_from(src.whole, dst)?;
         }
         src.whole = job.loadable(src.whole)?;
-        let centre = self.steps.has_centre().then(|| src.view());
-        let [across, down] = &self.weights;
-        let last = Pass { steps: self.steps, numbers: &self.numbers, dst, centre };
-        let source = Bordered::new(&src, &self.frame);
-        if !has_two_passes {
-            return self.narrow(job, &source, self.frame, [across, down], &last);
-        }
+        let centre = window.has_centre().then(|| src.view());
+        let numbers: SmallVec<[Numbers; 2]> =
+            self.windows.iter().map(|window| window.numbers).collect();
+        let last = Pass {
+            steps,
+            result: window.result.scalar,
+            numbers: &numbers,
+            after: self.after,
+            dst,
+            centre,
+        };
+        let source = Bordered::new(&src, &window.frame, self.before);
+        let Some(between) = between else {
+            let weights =
+                self.windows.iter().map(|window| window.weights.each_ref().map(Vec::as_slice));
+            return self.narrow(
+                job,
+                &source,
+                window.frame,
+                &weights.collect::<SmallVec<[_; 2]>>(),
+                &last,
+            );
+        };
 
         // The first pass covers every column that exists. Whole vectors of them before the
         // region keep the loads of both passes aligned.
         let (whole, left) = (src.whole.shape(), src.corner[0]);
         let margin = left.next_multiple_of(WIDEST_ACCESS);
         let cols = (margin + whole.cols - left).next_multiple_of(WIDEST_ACCESS);
-        let shape = Shape::new(src.region.rows, cols, self.result.with_scalar(self.steps.column));
-        let columns = job.scratch_image(shape, &"the intermediate image")?;
-        let steps =
-            Steps::all_in(self.steps.column, self.steps.lift, self.steps.combine, Finish::Kept);
-        let first = Pass { steps, numbers: &self.numbers, dst: &columns, centre: None };
-        let frame = Frame {
-            size: [1, self.frame.size[1]],
-            anchor: [0, self.frame.anchor[1]],
-            ..self.frame
+        let columns = job
+            .scratch_image(Shape::new(src.region.rows, cols, between), &"the intermediate image")?;
+        let steps = Steps::all_in(between.scalar, steps.lift, steps.combine, Finish::Kept);
+        let first = Pass {
+            steps,
+            result: between.scalar,
+            after: None,
+            dst: &columns,
+            centre: None,
+            ..last
         };
-        self.narrow(job, &source.starting_earlier(margin), frame, [&[], down], &first)?;
+        let Frame { size: [_, height], anchor: [_, above], .. } = window.frame;
+        let frame = Frame { size: [1, height], anchor: [0, above], ..window.frame };
+        self.narrow(
+            job,
+            &source.starting_earlier(margin),
+            frame,
+            &[[&[], &window.weights[1]]],
+            &first,
+        )?;
 
         let combined = Surrounded {
             whole: columns,
             corner: [margin, 0],
-            region: src.region.with_pixel(shape.pixel),
+            region: src.region.with_pixel(between),
         };
         self.wide(
             job,
-            &Bordered { bounds: source.bounds, ..Bordered::new(&combined, &self.frame) },
+            &Bordered { bounds: source.bounds, ..Bordered::new(&combined, &window.frame, None) },
             &last,
         )?;
         job.recycle(columns.mem);
         Ok(())
     }
 
-    /// `window.cl`.
+    /// `window.cl`. Each window has its weights across, and down.
     fn narrow(
         &self,
         job: &Job<'_>,
-        src: &Bordered,
+        src: &Bordered<'_>,
         frame: Frame,
-        weights: [&[f64]; 2],
+        weights: &[[&[f64]; 2]],
         pass: &Pass<'_>,
     ) -> Result<()> {
-        let (tuning, pixel, shape) = (Tuning::of(job), src.region.shape().pixel, pass.dst.shape());
-        let tile = Tile::choose(job, &frame, self.is_weighted(), pixel, &pass.steps, pass.dst);
+        let (tuning, shape) = (Tuning::of(job), pass.dst.shape());
+        let tile = Tile::choose(
+            job,
+            &frame,
+            self.first().is_weighted(),
+            src.pixel(),
+            &pass.steps,
+            pass.dst,
+        );
         let tile @ Tile { group, store, .. } = tile.ok_or_else(|| self.too_large(job))?;
+        let folds = |axis: usize| {
+            weights.iter().rev().try_fold(0, |all, own| Some(all << 2 | fold(own[axis])?))
+        };
         let kernels = job.kernels(&Narrow {
             alignment: src.alignment(tile.chunk, tuning),
             size: frame.size,
             anchor: frame.anchor,
-            folds: weights.map(fold),
+            folds: [0, 1].map(folds),
             tile,
             shared: pass.shared(src, store, tuning),
         })?;
@@ -127,12 +230,14 @@ impl Window {
             shape.row_values().div_ceil(store.span * group[0]),
             shape.rows.div_ceil(store.rows * group[1]),
         ];
-        pass.launch(job, &kernels[0], Range::of_groups(groups, group), src, &weights.concat())
+        let weights: SmallVec<[f64; 32]> =
+            weights.iter().flatten().copied().flatten().copied().collect();
+        pass.launch(job, &kernels[0], Range::of_groups(groups, group), src, &weights)
     }
 
     /// `row_window.cl`.
-    fn wide(&self, job: &Job<'_>, columns: &Bordered, pass: &Pass<'_>) -> Result<()> {
-        let (tuning, shape) = (Tuning::of(job), pass.dst.shape());
+    fn wide(&self, job: &Job<'_>, columns: &Bordered<'_>, pass: &Pass<'_>) -> Result<()> {
+        let (tuning, shape, window) = (Tuning::of(job), pass.dst.shape(), self.first());
         let (store, range) = if tuning.cooperative {
             self.wide_groups(job, pass)?
         } else {
@@ -141,24 +246,25 @@ impl Window {
             (Store::new(pass.dst, span, 1, 1, tuning), Range::of_groups(groups, [1, 1]))
         };
         let kernels = job.kernels(&Wide {
-            width: self.frame.size[0],
-            anchor: self.frame.anchor[0],
-            is_weighted: self.is_weighted(),
+            width: window.frame.size[0],
+            anchor: window.frame.anchor[0],
+            is_weighted: window.is_weighted(),
             shared: pass.shared(columns, store, tuning),
         })?;
-        pass.launch(job, &kernels[0], range, columns, &self.weights[0])
+        pass.launch(job, &kernels[0], range, columns, &window.weights[0])
     }
 
     fn too_large(&self, job: &Job<'_>) -> Error {
         let reason =
             format!("{} has too little local memory for a window this large", job.device());
-        Error::unsupported(self.operation, reason)
+        Error::unsupported(self.first().operation, reason)
     }
 
     /// Cuts rows into equal pieces, each with the runs that its last window reaches into.
     fn wide_groups(&self, job: &Job<'_>, pass: &Pass<'_>) -> Result<(Store, Range)> {
         let (tuning, shape) = (Tuning::of(job), pass.dst.shape());
-        let (span, halo) = (RUN * shape.pixel.channels, (self.frame.size[0] - 1).div_ceil(RUN));
+        let (span, halo) =
+            (RUN * shape.pixel.channels, (self.first().frame.size[0] - 1).div_ceil(RUN));
         let store = |items| Store::new(pass.dst, span, 1, items, tuning);
         let shared = (((span / 4) | 1) * 4 + shape.pixel.channels) * pass.steps.sum.size().max(4);
         let per_item = store(1).local_bytes() + shared;
@@ -177,10 +283,11 @@ impl Window {
     }
 }
 
-/// 1 if the weights mirror, -1 if they mirror with the sign changed, 0 if neither; none if empty.
+/// 1 if the weights mirror, 2 if they mirror with the sign changed, 0 if neither; none if empty.
 fn fold(weights: &[f64]) -> Option<i32> {
     let mirrors = |sign: i32| {
         weights.iter().zip(weights.iter().rev()).all(|(a, b)| *a == f64::from(sign) * b)
     };
-    (!weights.is_empty()).then(|| [1, -1].into_iter().find(|&sign| mirrors(sign)).unwrap_or(0))
+    (!weights.is_empty())
+        .then(|| [1, -1].into_iter().position(mirrors).map_or(0, |at| at as i32 + 1))
 }

@@ -1,0 +1,93 @@
+//! One per-pixel step, with its settings.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::chain::Chain;
+use super::map::Mapping;
+use crate::context::{Context, Shared};
+use crate::error::Result;
+use crate::memory::{DESTINATION, Image, ImageMut, Job, SOURCE, View};
+use crate::ops::types::expect_shape;
+use crate::pixel::{PixelType, ScalarType};
+
+/// The `float`s that fit in one step's numbers.
+pub(crate) const MOST_PARAMETERS: usize = 8;
+
+/// A caller's OpenCL C, in the pixels `a`, `b` and so on, and in named `float`s.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Expression {
+    /// What the compiler's messages call it.
+    pub label: String,
+    pub text: String,
+    pub parameters: Vec<String>,
+}
+
+/// One of the steps in `pixel_steps.cl`, or an expression.
+#[derive(Debug, Clone)]
+pub(crate) struct Step {
+    pub operation: &'static str,
+    pub name: &'static str,
+    /// The one macro, if any, that the step is written in terms of.
+    pub setting: Option<(&'static str, &'static str)>,
+    pub expression: Option<Arc<Expression>>,
+    pub result: PixelType,
+    /// The type of `numbers` in the kernel.
+    pub work: ScalarType,
+    pub numbers: [f64; 4],
+    /// Otherwise it treats all channels alike.
+    pub by_pixel: bool,
+    pub table: Shared,
+}
+
+impl Step {
+    pub fn new(
+        operation: &'static str,
+        name: &'static str,
+        result: PixelType,
+        work: ScalarType,
+    ) -> Self {
+        let table = Shared(null_mut());
+        Self {
+            operation,
+            name,
+            setting: None,
+            expression: None,
+            result,
+            work,
+            numbers: [0.0; 4],
+            by_pixel: false,
+            table,
+        }
+    }
+
+    /// Applies the step to a caller's images: one or two, of the type that it was made for.
+    #[track_caller]
+    pub(in crate::ops) fn apply(
+        &self,
+        sources: &[Image<'_>],
+        dst: ImageMut<'_>,
+        ctx: &Context,
+    ) -> Result<()> {
+        let roles = [SOURCE, &"the second source"];
+        let shape = sources[0].flat_shape(SOURCE)?;
+        sources[1..].iter().try_for_each(|other| expect_shape(*other, shape, roles[1]))?;
+        ctx.job(|job| {
+            for scalar in [shape.pixel.scalar, self.work, self.result.scalar] {
+                job.require(self.operation, scalar)?;
+            }
+            let views = sources.iter().zip(roles).map(|(source, role)| job.read(*source, role));
+            let views = views.collect::<Result<SmallVec<[View; 2]>>>()?;
+            let dst = job.create(dst, shape.with_pixel(self.result), DESTINATION)?;
+            self.run(job, &views, dst)
+        })
+    }
+
+    pub(in crate::ops) fn run(&self, job: &mut Job<'_>, sources: &[View], dst: View) -> Result<()> {
+        let mut chain = Chain::new(sources.iter().map(|source| source.shape().pixel));
+        chain.push(self, &[0, 1][..sources.len()]);
+        Mapping { chain: &chain, resize: None, plane_rows: None }.run(job, sources, dst)
+    }
+}
