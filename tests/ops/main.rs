@@ -9,6 +9,7 @@ mod support;
 mod cases;
 
 mod binarize;
+mod edge_cases;
 mod histograms;
 mod linear;
 mod pixelwise;
