@@ -47,9 +47,15 @@ template <typename Call>
 void row(const char* name, Call call) {
     std::vector<double> times;
     // The first batch warms up.
-    for (int batch = 0, calls = kSets; batch <= kBatches; ++batch) {
+    for (int batch = 0, calls = kSets, next = 0; batch <= kBatches; ++batch) {
         auto start = std::chrono::steady_clock::now();
-        for (int n = 0; n < calls; ++n) require(call(sets[(batch * calls + n) % kSets]), name);
+        for (int n = 0; n < calls; ++n) {
+            // NPP refuses some windows and sizes, which leaves that cell of the table empty.
+            if (int status = call(sets[next++ % kSets])) {
+                std::fprintf(stderr, "%s: skipped, status %d\n", name, status);
+                return;
+            }
+        }
         require(cudaDeviceSynchronize(), name);
         std::chrono::duration<double, std::micro> elapsed = std::chrono::steady_clock::now() - start;
         double each = elapsed.count() / calls;
