@@ -185,6 +185,17 @@ pub enum Error {
         reason: String,
     },
 
+    /// A stage of a pipeline cannot be built or run.
+    #[error("stage {number} (`{name}`): {cause}")]
+    Stage {
+        /// Its place in the longest chain that leads to it, from 1.
+        number: usize,
+        /// The method that made it.
+        name: &'static str,
+        /// What is wrong with it.
+        cause: Box<Error>,
+    },
+
     /// An OpenCL call failed.
     #[error("{call} failed with {} ({status}) at {location}", cl3::error_codes::error_text(*.status))]
     OpenCl {
@@ -244,7 +255,7 @@ pub enum ImageProblem {
 
     /// Kernels address it with `int`, which cannot reach its end.
     #[error(
-        "ends at byte {0}, past the reach of 32-bit offsets (2147483647); process it in tiles \
+        "ends at byte {0}, past the reach of 32-bit offsets (2032 MiB); process it in tiles \
          that are buffers of their own"
     )]
     PastOffsetLimit(u64),
@@ -267,7 +278,8 @@ impl Error {
 
     /// Moves an OpenCL failure from our own line to the line that called us.
     pub(crate) fn at(mut self, caller: &'static Location<'static>) -> Self {
-        if let Self::OpenCl { location, .. } = &mut self {
+        let cause = if let Self::Stage { cause, .. } = &mut self { cause } else { &mut self };
+        if let Self::OpenCl { location, .. } = cause {
             *location = caller;
         }
         self

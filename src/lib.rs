@@ -8,6 +8,7 @@
 //! | `cv::ocl::Kernel` and `KernelArg` | [`Kernel`] and [`Launch`] |
 //! | `cv::ocl::Image2D` | [`Image2D`] |
 //! | `cv::integral` and other `UMat` calls | [`ops`] |
+//! | a chain of such calls | [`Pipeline`], [`FrameStream`] |
 //! | `UMat::handle`, `cv::ocl::convertFromBuffer` | [`Context::buffer`], [`Context::wrap_buffer`] |
 //!
 //! Work goes on the calling thread's OpenCV queue, so it is in order with the `UMat` calls around
@@ -32,6 +33,7 @@ mod error;
 mod kernel;
 mod memory;
 pub mod ops;
+mod pipeline;
 mod pixel;
 mod program;
 mod scan_kernel;
@@ -48,7 +50,8 @@ pub use context::{AsContext, Context, Event, Handover, Worker};
 pub use device::{Device, DeviceKind, Platform, platforms};
 pub use error::{Error, ImageProblem, Result, check_status};
 pub use kernel::{Coverage, Difference, Kernel, KernelData, Launch, Timings, first_difference};
-pub use memory::{Image2D, Input, Output, UMatBuffer, image_from_mat, mat_from_image};
+pub use memory::{Image2D, Input, Output, PinnedMat, UMatBuffer, image_from_mat, mat_from_image};
+pub use pipeline::{Call, FrameStream, Pipeline, Plan, Stage};
 pub use pixel::{PixelType, ScalarType, VectorType};
 pub use program::{
     AddressSpace, DataType, Literal, Origin, Parameter, ParameterKind, Program, ProgramBuilder,

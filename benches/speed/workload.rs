@@ -157,7 +157,10 @@ impl Workload {
 fn host_region(parent: &Mat, rect: Rect) -> Result<Mat> {
     let mut whole = parent.clone();
     let (bottom, right) = (rect.br().y - whole.rows(), rect.br().x - whole.cols());
-    Ok(whole.adjust_roi(-rect.y, bottom, -rect.x, right)?)
+    let mut region = whole.adjust_roi(-rect.y, bottom, -rect.x, right)?;
+    // `GaussianBlur` goes by this flag, which `adjustROI` does not set.
+    region.set_flags(parent.roi(rect)?.flags());
+    Ok(region)
 }
 
 /// `clEnqueueCopyBuffer`, which reads and writes `bytes`.

@@ -80,7 +80,12 @@ INLINE void put(const DST* values, STAGE, int r, TAKE_OUTPUT(dst), int x, int y,
 
 // Work-groups are at least 8 wide.
 INLINE void flush(STAGE, TAKE_OUTPUT(dst), int left, int end, int top, int rows) {
+#if MAY_ALIAS
+    // In place, these stores replace what other work-items loaded.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#else
     barrier(CLK_LOCAL_MEM_FENCE);
+#endif
     int item = get_local_id(0), items = get_local_size(0), bytes = (end - left) * SIZE(DST);
     UNROLL for (int r = 0; r < STORE_ROWS; ++r) {
         __local const uint* from = staged_row(stage, r);

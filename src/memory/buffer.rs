@@ -11,6 +11,7 @@ use opencv::prelude::*;
 
 use super::image::{Input, Output};
 use super::layout::{Layout, Shape, View};
+use super::surroundings::HAS_SPARE_BYTES;
 use crate::context::{Context, mem_info};
 use crate::error::{During, ImageProblem, Result};
 
@@ -153,5 +154,9 @@ unsafe fn wrap(mem: cl_mem, shape: Shape, step: usize) -> Result<UMat> {
         core::convert_from_buffer(mem, step, rows, (step / channel) as i32, depth, &mut padded)
     }?;
     let pixels = UMat::roi(&padded, Rect::new(0, 0, (shape.row_bytes() / channel) as i32, rows))?;
-    Ok(UMat::copy(&pixels.reshape(shape.pixel.channels as i32, 0)?)?)
+    let mut image = UMat::copy(&pixels.reshape(shape.pixel.channels as i32, 0)?)?;
+    let has_spare_bytes = mem_info(mem, CL_MEM_SIZE)?.to_size() > shape.bytes();
+    let mark = if has_spare_bytes { HAS_SPARE_BYTES } else { 0 };
+    image.set_flags(image.flags() & !core::UMat_SUBMATRIX_FLAG | mark);
+    Ok(image)
 }

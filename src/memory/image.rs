@@ -113,6 +113,39 @@ impl<T: Input + ?Sized> Input for &T {
     }
 }
 
+impl Input for Image<'_> {
+    type Owned = UMat;
+
+    fn image(&self) -> Image<'_> {
+        *self
+    }
+
+    fn empty_owned() -> UMat {
+        UMat::new_def()
+    }
+}
+
+impl Input for ImageMut<'_> {
+    type Owned = UMat;
+
+    fn image(&self) -> Image<'_> {
+        match &self.header {
+            HeaderMut::Host(mat) => Image::Host(mat),
+            HeaderMut::Device(umat) => Image::Device(umat),
+        }
+    }
+
+    fn empty_owned() -> UMat {
+        UMat::new_def()
+    }
+}
+
+impl Output for ImageMut<'_> {
+    fn image_mut(&mut self) -> ImageMut<'_> {
+        self.reborrow()
+    }
+}
+
 /// Calls a method that `Mat` and `UMat` both have, through no common trait.
 macro_rules! either {
     ($image:expr, $header:ident => $call:expr) => {
@@ -124,6 +157,12 @@ macro_rules! either {
 }
 
 impl Image<'_> {
+    /// Of an input whose `Owned` is `Mat`.
+    pub(crate) fn host(&self) -> &Mat {
+        let Self::Host(mat) = self else { unreachable!("the type says Mat") };
+        mat
+    }
+
     pub(crate) fn is_empty(self) -> bool {
         either!(self, header => header.empty())
     }
@@ -193,10 +232,9 @@ impl ImageMut<'_> {
         }
     }
 
-    pub(crate) fn image(&self) -> Image<'_> {
-        match &self.header {
-            HeaderMut::Host(mat) => Image::Host(mat),
-            HeaderMut::Device(umat) => Image::Device(umat),
-        }
+    /// Of an output whose `Owned` is `Mat`.
+    pub(crate) fn host(&mut self) -> &mut Mat {
+        let HeaderMut::Host(mat) = &mut self.header else { unreachable!("the type says Mat") };
+        mat
     }
 }

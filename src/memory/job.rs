@@ -13,7 +13,7 @@ use opencv::core::{AccessFlag, Mat, UMat};
 use opencv::prelude::*;
 use smallvec::SmallVec;
 
-use super::image::{HeaderMut, Image, ImageMut};
+use super::image::{HeaderMut, Image, ImageMut, Input};
 use super::layout::{Layout, Shape, View};
 use crate::context::{
     Context, Entered, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
@@ -182,7 +182,13 @@ impl<'a> Job<'a> {
         self.copy(&from, &to)
     }
 
-    fn reshape(&self, image: &mut ImageMut<'_>, shape: Shape, role: &dyn Display) -> Result<()> {
+    /// Gives the image this shape, with undefined pixels if it had another.
+    pub fn reshape(
+        &self,
+        image: &mut ImageMut<'_>,
+        shape: Shape,
+        role: &dyn Display,
+    ) -> Result<()> {
         let present = image.image().layout(role).ok().map(|layout| layout.shape);
         if present != Some(shape) {
             if let Some(present) = present

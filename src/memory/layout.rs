@@ -8,6 +8,9 @@ use opencv::core::Size;
 use crate::error::{ImageProblem, Result};
 use crate::pixel::PixelType;
 
+/// Kernels count in `int`, and step past an image's end before they stop.
+const FURTHEST_END: usize = 2032 << 20;
+
 /// An image's size and type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Shape {
@@ -113,7 +116,7 @@ impl Layout {
     /// Kernels take steps and offsets as `int`.
     pub fn check_reach(&self) -> Result<(), ImageProblem> {
         match self.end().max(self.step) {
-            end if end > i32::MAX as usize => Err(ImageProblem::PastOffsetLimit(end as u64)),
+            end if end > FURTHEST_END => Err(ImageProblem::PastOffsetLimit(end as u64)),
             _ => Ok(()),
         }
     }
@@ -201,7 +204,7 @@ mod tests {
     #[test]
     fn the_last_byte_must_fit_an_int() {
         let at = |offset| Layout { offset, ..region(0, 0, 1, 1) }.check_reach();
-        assert_eq!(at(i32::MAX as usize - 3), Ok(()));
-        assert_eq!(at(i32::MAX as usize - 2), Err(ImageProblem::PastOffsetLimit(1 << 31)));
+        assert_eq!(at(FURTHEST_END - 3), Ok(()));
+        assert_eq!(at(FURTHEST_END - 2), Err(ImageProblem::PastOffsetLimit((2032 << 20) + 1)));
     }
 }

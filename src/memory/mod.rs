@@ -6,6 +6,7 @@ mod image;
 mod image2d;
 mod job;
 mod layout;
+mod pinned;
 mod surroundings;
 mod transfer;
 
@@ -16,4 +17,6 @@ pub use image::{Input, Output};
 pub use image2d::Image2D;
 pub(crate) use job::{DESTINATION, Job, SOURCE};
 pub(crate) use layout::{Layout, Shape, View};
+pub use pinned::PinnedMat;
+pub(crate) use pinned::copy_in_parallel;
 pub(crate) use surroundings::Surrounded;

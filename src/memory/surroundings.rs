@@ -6,7 +6,11 @@ use opencv::prelude::*;
 use super::image::Image;
 use super::job::{Job, SOURCE};
 use super::layout::{Layout, Shape, View};
-use crate::error::Result;
+use crate::error::{ImageProblem, Result};
+
+/// A bit of `UMat::flags` that OpenCV leaves free and regions inherit. `locateROI` takes all of a
+/// wrapped buffer for the parent, bytes that are not pixels included.
+pub(super) const HAS_SPARE_BYTES: i32 = 1 << 13;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Surrounded {
@@ -39,6 +43,11 @@ impl<'a> Job<'a> {
         let (mut parent, mut at) = (Size::default(), Point::default());
         match image {
             Image::Host(mat) => mat.locate_roi(&mut parent, &mut at)?,
+            Image::Device(umat) if umat.flags() & HAS_SPARE_BYTES != 0 => {
+                let problem = "is a region of a wrapped buffer, whose padding cannot be told from \
+                    the pixels around it; add BORDER_ISOLATED, or take the region from a copy";
+                return Err(ImageProblem::Shape(problem.into()).of(SOURCE));
+            }
             Image::Device(umat) => umat.locate_roi(&mut parent, &mut at)?,
         }
         let layout = image.layout(SOURCE)?;

@@ -4,13 +4,13 @@ use super::access::alignment;
 use super::sums::Sums;
 use super::template::{Arguments, Template, kernel_file};
 use super::tuning::Tuning;
-use super::types::source_shape;
+use super::types::check_pixel;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::kernel::Range;
-use crate::memory::{DESTINATION, Image, Input, Job, Output, SOURCE, Shape, View};
-use crate::pixel::ScalarType;
+use crate::memory::{DESTINATION, Input, Job, Output, SOURCE, Shape, View};
+use crate::pixel::{PixelType, ScalarType};
 use crate::program::ProgramBuilder;
 
 const NAME: &str = "integral";
@@ -40,7 +40,7 @@ const RUN: usize = 12;
 #[track_caller]
 pub fn integral(src: &impl Input, sum: &mut impl Output, sdepth: i32, ctx: &Context) -> Result<()> {
     let (src, sum) = (src.image(), sum.image_mut());
-    let table = Table::new(src, sdepth, false)?;
+    let table = Table::new(src.flat_shape(SOURCE)?, sdepth, false)?;
     ctx.job(|job| {
         table.check(job)?;
         let src = job.read(src, SOURCE)?;
@@ -61,7 +61,8 @@ pub fn integral2(
     ctx: &Context,
 ) -> Result<()> {
     let (src, sum, sqsum) = (src.image(), sum.image_mut(), sqsum.image_mut());
-    let (sums, squares) = (Table::new(src, sdepth, false)?, Table::new(src, sqdepth, true)?);
+    let shape = src.flat_shape(SOURCE)?;
+    let (sums, squares) = (Table::new(shape, sdepth, false)?, Table::new(shape, sqdepth, true)?);
     ctx.job(|job| {
         sums.check(job)?;
         squares.check(job)?;
@@ -83,10 +84,17 @@ struct Table {
     shape: Shape,
 }
 
+/// The result's type, unless the image's size forbids it.
+pub(crate) fn integral_type(pixel: PixelType, sdepth: i32) -> Result<PixelType> {
+    Ok(Table::new(Shape::new(1, 1, pixel), sdepth, false)?.shape.pixel)
+}
+
 impl Table {
-    fn new(src: Image<'_>, depth: i32, squared: bool) -> Result<Self> {
+    fn new(source: Shape, depth: i32, squared: bool) -> Result<Self> {
         use ScalarType::{Char, Double, Float, Short, UChar, UShort};
-        let source = source_shape(NAME, src, &[UChar, Char, UShort, Short, Float, Double], 4)?;
+        check_pixel(NAME, source.pixel, &[UChar, Char, UShort, Short, Float, Double], 4)?;
+        // As in OpenCV, 0 is automatic too.
+        let depth = if depth == 0 { -1 } else { depth };
         let sums = Sums { source, count: source.rows * source.cols, squared };
         let pixel = source.pixel.with_scalar(sums.result(NAME, depth)?);
         Ok(Self { sums, shape: Shape::new(source.rows + 1, source.cols + 1, pixel) })
@@ -177,6 +185,7 @@ impl Kernels {
         {
             self.runs -= 4;
         }
+        self.rows = self.rows.min(items / self.runs).max(1);
         let [across, down] = &mut self.column_group;
         while *down >= 8 && *across * *down > items.min(cells / 4) {
             *down /= 2;

@@ -47,6 +47,16 @@ mod types;
 mod walk;
 mod window;
 
+pub(crate) use histogram::{equalize_hist_type, histogram_type};
+pub(crate) use integral::integral_type;
+pub(crate) use pixelwise::{
+    Chain, Expression, MOST_LINKS, MOST_PARAMETERS, MOST_SOURCES, Mapping, Resize, Step,
+};
+pub(crate) use scan::scan_type;
+pub(crate) use tuning::Tuning;
+pub(crate) use types::{FILTERED, NUMERIC, check_pixel};
+pub(crate) use window::{Described, Fused, Morphology, Window, kernel_weights};
+
 pub use copy::copy;
 pub use histogram::{equalize_hist, histogram};
 pub use integral::{integral, integral2};

@@ -34,8 +34,8 @@ impl Sums {
     pub fn result(self, operation: &'static str, depth: i32) -> Result<ScalarType> {
         let (source, from) = (self.source, self.source.pixel.scalar);
         match depth {
-            ..=0 if from.size() == 1 && self.fit_32s() && !self.squared => Ok(ScalarType::Int),
-            ..=0 | CV_64F => Ok(ScalarType::Double),
+            ..0 if from.size() == 1 && self.fit_32s() && !self.squared => Ok(ScalarType::Int),
+            ..0 | CV_64F => Ok(ScalarType::Double),
             CV_32F => Ok(ScalarType::Float),
             CV_32S if !from.is_float() && !self.fit_32s() => {
                 let reason = format!(

@@ -4,6 +4,7 @@ use cvcl::{Context, PixelType};
 use fastrand::Rng;
 use opencv::core::*;
 
+pub use crate::support::host_region;
 use crate::support::*;
 
 pub const FILTERED: [i32; 4] = [CV_8U, CV_16U, CV_16S, CV_32F];
@@ -64,15 +65,6 @@ pub struct Case {
     pub parent: Mat,
     pub rect: Rect,
     pub setting: Setting,
-}
-
-/// A region that keeps its parent alive.
-pub fn host_region(parent: &Mat, rect: Rect) -> Mat {
-    let mut whole = parent.clone();
-    let (bottom, right) = (rect.br().y - whole.rows(), rect.br().x - whole.cols());
-    whole.adjust_roi(-rect.y, bottom, -rect.x, right).unwrap();
-    whole.set_flags(parent.roi(rect).unwrap().flags());
-    whole
 }
 
 impl Case {

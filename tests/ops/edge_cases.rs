@@ -149,7 +149,10 @@ fn small_regions_of_a_wrapped_buffer_do_not_see_its_padding() {
     let (ctx, host) = (&context(), noise(&mut seeded(85), Size::new(7, 5), CV_8UC1));
     let (rect, size) = (Rect::new(3, 1, 4, 3), Size::new(3, 3));
     let (src, dst, expected) = (wrapped(&host, 9), &mut UMat::new_def(), &mut Mat::default());
-    ops::blur(&src.roi(rect).unwrap(), dst, size, CENTRE, BORDER_DEFAULT, ctx).unwrap();
-    blur_def(&host.roi(rect).unwrap(), expected, size).unwrap();
+    let (region, isolated) = (src.roi(rect).unwrap(), BORDER_DEFAULT | BORDER_ISOLATED);
+    let refused = ops::blur(&region, dst, size, CENTRE, BORDER_DEFAULT, ctx);
+    crate::support::assert_error(refused, &["wrapped buffer", "BORDER_ISOLATED"]);
+    ops::blur(&region, dst, size, CENTRE, isolated, ctx).unwrap();
+    blur(&host.roi(rect).unwrap(), expected, size, CENTRE, isolated).unwrap();
     assert_same(dst, expected, "at the right edge");
 }

@@ -75,3 +75,12 @@ pub fn assert_error<T>(result: cvcl::Result<T>, parts: &[&str]) {
         assert!(message.contains(part), "{part:?} is not in: {message}");
     }
 }
+
+/// A region that keeps its parent alive.
+pub fn host_region(parent: &Mat, rect: Rect) -> Mat {
+    let mut whole = parent.clone();
+    let (bottom, right) = (rect.br().y - whole.rows(), rect.br().x - whole.cols());
+    whole.adjust_roi(-rect.y, bottom, -rect.x, right).unwrap();
+    whole.set_flags(parent.roi(rect).unwrap().flags());
+    whole
+}

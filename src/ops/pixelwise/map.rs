@@ -36,21 +36,7 @@ pub(crate) struct Mapping<'a> {
 type Views = SmallVec<[View; MOST_SOURCES]>;
 
 impl Mapping<'_> {
-    /// The shape of the destination, for a first source of this shape.
-    pub fn result(&self, source: Shape) -> Shape {
-        let pixel = self.chain.result();
-        let (rows, cols) =
-            self.resize.map_or((source.rows, source.cols), |Resize { size, crops, .. }| {
-                (size.height as usize * crops.len().max(1), size.width as usize)
-            });
-        match self.plane_rows {
-            Some(_) => Shape::new(rows * pixel.channels, cols, PixelType { channels: 1, ..pixel }),
-            None => Shape::new(rows, cols, pixel),
-        }
-    }
-
-    /// The sources have one size and the chain's types, and `dst` has the [result](Self::result)'s
-    /// shape.
+    /// The sources have one size and the chain's types, and `dst` has the result's shape.
     pub fn run(&self, job: &mut Job<'_>, sources: &[View], dst: View) -> Result<()> {
         let tuning = Tuning::of(job);
         let is_plain = self.resize.is_none() && self.plane_rows.is_none();

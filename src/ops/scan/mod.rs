@@ -8,12 +8,14 @@ use kernels::{Chunks, Steps};
 
 use super::pixelwise::holding;
 use super::sums::Sums;
-use super::types::{NUMERIC, result_pixel, source_shape};
+use super::types::{NUMERIC, check_pixel, result_pixel, source_shape};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, Input, Output, SOURCE, Shape};
 use crate::pixel::{PixelType, ScalarType};
 use crate::program::Literal;
+
+const NAME: &str = "prefix_scan";
 
 /// The direction of a [`prefix_scan`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -95,7 +97,6 @@ pub fn prefix_scan(
     operator: &ScanOperator,
     ctx: &Context,
 ) -> Result<()> {
-    const NAME: &str = "prefix_scan";
     let (src, dst) = (src.image(), dst.image_mut());
     let shape = source_shape(NAME, src, NUMERIC, 4)?;
     let count = match axis {
@@ -104,17 +105,7 @@ pub fn prefix_scan(
         ScanAxis::Image => shape.rows * shape.cols,
     };
     let (sums, from) = (Sums { source: shape, count, squared: false }, shape.pixel.scalar);
-    let result = match operator.0 {
-        Operator::Sum => sums.result(NAME, ddepth)?,
-        Operator::Min | Operator::Max => result_pixel(NAME, shape.pixel, ddepth, &[from])?.scalar,
-        Operator::Custom { .. } => result_pixel(NAME, shape.pixel, ddepth, NUMERIC)?.scalar,
-    };
-    let (held, offered) = (result.range(), from.range());
-    let loses_values = held.0 > offered.0 || held.1 < offered.1;
-    if matches!(operator.0, Operator::Custom { .. }) && loses_values {
-        let reason = format!("{} cannot hold the values of {}", result.depth_name(), shape.pixel);
-        return Err(Error::unsupported(NAME, reason));
-    }
+    let result = scan_result(sums, ddepth, operator)?;
     ctx.job(|job| {
         job.require(NAME, from)?;
         job.require(NAME, result)?;
@@ -141,6 +132,32 @@ pub fn prefix_scan(
         }
         chunks.scan(job, &dst)
     })
+}
+
+/// The result's type, unless the image's size forbids it.
+pub(crate) fn scan_type(
+    pixel: PixelType,
+    ddepth: i32,
+    operator: &ScanOperator,
+) -> Result<PixelType> {
+    let source = Shape::new(1, 1, check_pixel(NAME, pixel, NUMERIC, 4)?);
+    Ok(pixel.with_scalar(scan_result(Sums { source, count: 0, squared: false }, ddepth, operator)?))
+}
+
+fn scan_result(sums: Sums, ddepth: i32, operator: &ScanOperator) -> Result<ScalarType> {
+    let (shape, from) = (sums.source, sums.source.pixel.scalar);
+    let result = match operator.0 {
+        Operator::Sum => sums.result(NAME, ddepth)?,
+        Operator::Min | Operator::Max => result_pixel(NAME, shape.pixel, ddepth, &[from])?.scalar,
+        Operator::Custom { .. } => result_pixel(NAME, shape.pixel, ddepth, NUMERIC)?.scalar,
+    };
+    let (held, offered) = (result.range(), from.range());
+    let loses_values = held.0 > offered.0 || held.1 < offered.1;
+    if matches!(operator.0, Operator::Custom { .. }) && loses_values {
+        let reason = format!("{} cannot hold the values of {}", result.depth_name(), shape.pixel);
+        return Err(Error::unsupported(NAME, reason));
+    }
+    Ok(result)
 }
 
 /// `cv::findNonZero`: `idx` gets a column of the 32SC2 points at which a one-channel image is not

@@ -202,6 +202,7 @@ impl Window {
         border_type: i32,
     ) -> Result<Self> {
         const NAME: &str = "sobel";
+        expect_numbers(NAME, &[scale])?;
         let (mut across, mut down) = (Mat::default(), Mat::default());
         imgproc::get_deriv_kernels(&mut across, &mut down, dx, dy, ksize, false, CV_32F).map_err(|_| {
         let reason = format!(

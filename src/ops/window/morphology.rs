@@ -48,7 +48,7 @@ pub fn erode(
         dst,
         imgproc::MORPH_ERODE,
         kernel,
-        anchor,
+        anchor_for(kernel, anchor),
         iterations,
         border_type,
         border_value,
@@ -73,12 +73,17 @@ pub fn dilate(
         dst,
         imgproc::MORPH_DILATE,
         kernel,
-        anchor,
+        anchor_for(kernel, anchor),
         iterations,
         border_type,
         border_value,
         ctx,
     )
+}
+
+/// `cv::erode` and `cv::dilate` ignore an empty kernel's anchor; `cv::morphologyEx` does not.
+fn anchor_for(kernel: &Mat, anchor: Point) -> Point {
+    if kernel.empty() { CENTRE } else { anchor }
 }
 
 /// `cv::morphologyEx` by a rectangle, for `MORPH_ERODE`, `_DILATE`, `_OPEN` and `_CLOSE`.
@@ -146,6 +151,15 @@ impl Morphology {
     }
 }
 
+impl Window {
+    /// An erosion or dilation with OpenCV's default anchor and border.
+    pub(crate) fn by_rectangle(pixel: PixelType, op: i32, size: Size) -> Result<Self> {
+        let combine = if op == imgproc::MORPH_ERODE { Combine::Min } else { Combine::Max };
+        let frame = Frame::new(NAME, size, CENTRE, core::BORDER_CONSTANT)?;
+        window(pixel, frame, combine, Scalar::all(f64::MAX))
+    }
+}
+
 /// Repeating a rectangle is the same as using one larger rectangle.
 fn frame(kernel: &Mat, anchor: Point, iterations: i32, border_type: i32) -> Result<Frame> {
     if iterations < 0 {
@@ -166,7 +180,7 @@ fn frame(kernel: &Mat, anchor: Point, iterations: i32, border_type: i32) -> Resu
         ));
     }
     let once = match kernel.empty() {
-        true => Frame::new(NAME, Size::new(3, 3), CENTRE, border_type)?,
+        true => Frame::new(NAME, Size::new(3, 3), anchor, border_type)?,
         false => Frame::new(NAME, kernel.size()?, anchor, border_type)?,
     };
     let repeat = |length: usize| (length as i32).saturating_mul(iterations);

@@ -21,6 +21,9 @@ const RUN: usize = 8;
 /// Windows up to this size take one pass on every device, and leave registers for another.
 const LARGEST_SHARING: usize = 7;
 
+/// A taller tile has no room in local memory for the columns on either side.
+const TALLEST_IN_ONE_PASS: usize = 128;
+
 /// A window operation, ready to run.
 #[derive(Debug, Clone)]
 pub(crate) struct Window {
@@ -50,8 +53,14 @@ impl Window {
 
     /// The type of the image between its two passes, if it has two.
     pub fn between_passes(&self, tuning: &Tuning) -> Option<PixelType> {
-        let is_wide = self.frame.size[0] > tuning.longest_short_window(self.is_weighted());
+        let [width, height] = self.frame.size;
+        let is_wide = width > tuning.longest_short_window(self.is_weighted())
+            || (tuning.cooperative && width > 1 && height > TALLEST_IN_ONE_PASS);
         is_wide.then(|| self.result.with_scalar(self.steps.column))
+    }
+
+    pub fn height(&self) -> usize {
+        self.frame.size[1]
     }
 
     /// Whether it needs its source in memory, to read each pixel again.

@@ -1,0 +1,65 @@
+use cvcl::{Pipeline, Stage};
+use fastrand::Rng;
+use opencv::core::*;
+use opencv::imgproc::*;
+
+use crate::support::fixtures::{INVERT, gray, inverted};
+use crate::support::{assert_error, assert_same, context, noise};
+use crate::{made, pipeline};
+
+#[test]
+fn an_expression_joins_inputs_and_takes_parameters() {
+    let random = &mut Rng::with_seed(20);
+    let [first, second] = [(); 2].map(|()| noise(random, Size::new(37, 9), CV_8UC3));
+    let [a, b] = [(); 2].map(|()| Stage::input(CV_8UC3).unwrap());
+    let text = "convert_float3(a) * gain + // the overlay\n convert_float3(b) * 0.5f";
+    let blend = unsafe { a.expression(&[&b], CV_8UC3, text, &[("gain", 0.25)]) }.unwrap();
+    let blend = Pipeline::new(&[&a, &b], &blend, &context()).unwrap();
+    let call = || blend.call().input(&first).input(&second);
+    let expected = |gain| made!(|dst| add_weighted_def(&first, gain, &second, 0.5, 0.0, dst));
+    assert_same(&made!(|dst| call().set("gain", 2.0).run(dst)), &expected(2.0), "set");
+    assert_same(&made!(|dst| call().run(dst)), &expected(0.25), "by default");
+    assert_error(call().set("gian", 1.0).run(&mut Mat::default()), &["gian", "gain"]);
+}
+
+#[test]
+fn expressions_fuse_on_both_sides_of_a_window() {
+    let src = noise(&mut Rng::with_seed(21), Size::new(70, 20), CV_8UC3);
+    let chain = pipeline(CV_8UC3, |input| unsafe {
+        let green = input.expression(&[], CV_8UC1, "a.y", &[])?;
+        green.dilate(Size::new(3, 3))?.expression(&[], CV_16SC1, "p - a", &[("p", 7.0)])
+    });
+    assert_eq!(chain.explain(Size::new(70, 20)).unwrap().launches(), 1);
+    let green = made!(|dst| extract_channel(&src, dst, 1));
+    let greatest = made!(|dst| dilate_def(&green, dst, &Mat::default()));
+    let expected = made!(|dst| greatest.convert_to(dst, CV_16S, -1.0, 7.0));
+    assert_same(&made!(|dst| chain.run(&src, dst)), &expected, "fused");
+}
+
+#[test]
+fn compiler_errors_give_the_callers_line() {
+    let broken = pipeline(CV_8UC1, |input| unsafe {
+        input.add_scalar(Scalar::all(1.0))?.expression(&[], CV_8UC1, "a +\n missing", &[])
+    });
+    assert_error(broken.run(&gray(1), &mut Mat::default()), &["<stage 2>:2", "missing"]);
+}
+
+#[test]
+fn parameter_names_stay_names() {
+    let input = Stage::input(CV_8UC1).unwrap();
+    for name in ["", "a", "2x", "x = 1; float y", "cvcl_result"] {
+        let stage = unsafe { input.expression(&[], CV_8UC1, "a", &[(name, 0.0)]) };
+        assert_error(stage, &["stage 1", "cannot name a parameter"]);
+    }
+}
+
+#[test]
+fn a_whole_kernel_is_a_stage() {
+    let chain = pipeline(CV_8UC1, |input| {
+        let inverted = unsafe { input.erode(Size::new(3, 3))?.kernel(INVERT, "invert", CV_8UC1) }?;
+        inverted.threshold(200.0, 0.0, THRESH_TRUNC)
+    });
+    let least = inverted(&made!(|dst| erode_def(&gray(2), dst, &Mat::default())));
+    let expected = made!(|dst| threshold(&least, dst, 200.0, 0.0, THRESH_TRUNC));
+    assert_same(&made!(|dst| chain.run(&gray(2), dst)), &expected, "between passes");
+}
