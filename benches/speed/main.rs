@@ -1,5 +1,6 @@
 //! Times `cvcl` beside its peers. `docs/performance.md` gives the method.
 
+mod chains;
 mod launches;
 mod loops;
 mod measure;
@@ -8,6 +9,7 @@ mod operation;
 mod operations;
 mod overheads;
 mod report;
+mod streams;
 mod workload;
 
 use std::path::PathBuf;
@@ -78,18 +80,25 @@ fn main() -> Result<()> {
         let nvidia = options.nvidia.as_deref().map(|program| measure::nvidia(program, size));
         let nvidia = nvidia.transpose()?.unwrap_or_default();
         report.heading(&workload);
-        for operation in operations::all()?.iter().filter(|operation| wanted(&operation.name)) {
-            let timed = workload.time(operation, !options.no_opencv, &ctx);
+        let rows = operations::all()?.into_iter().chain(chains::all(&ctx)?);
+        for operation in rows.filter(|operation| wanted(&operation.name)) {
+            let timed = workload.time(&operation, !options.no_opencv, &ctx);
             let mut row = timed.with_context(|| operation.name.clone())?;
             row.nvidia = nvidia.get(&operation.name).copied();
             report.row(row);
         }
     }
+    if wanted("streams") {
+        streams::time(&ctx, options.size[0], &mut report)?;
+    }
+    if wanted("transfers") {
+        overheads::transfers(&ctx, options.size[0], &mut report)?;
+    }
     if wanted("launches") {
         launches::time(&ctx, options.size[0], &mut report)?;
     }
     if wanted("overheads") {
-        overheads::time(&ctx, options.size[0], options.device.as_deref(), &mut report)?;
+        overheads::time(&ctx, options.device.as_deref(), &mut report)?;
     }
     report.save(&options.json)
 }

@@ -13,13 +13,12 @@ use crate::measure::{median, micros, per_call};
 use crate::report::Report;
 use crate::workload::{Content, Workload};
 
-pub fn time(ctx: &Context, size: Size, device: Option<&str>, report: &mut Report) -> Result<()> {
-    transfers(ctx, size, report)?;
+pub fn time(ctx: &Context, device: Option<&str>, report: &mut Report) -> Result<()> {
     builds(device, report)?;
     if cfg!(target_os = "linux") { memory(ctx, report) } else { Ok(()) }
 }
 
-fn transfers(ctx: &Context, size: Size, report: &mut Report) -> Result<()> {
+pub fn transfers(ctx: &Context, size: Size, report: &mut Report) -> Result<()> {
     let host = Workload { size, region: false, content: Content::Noise }.image(size, CV_8UC3)?;
     let (mut device, mut back) = (UMat::new_def(), Mat::default());
     let mut time = |name: &str, call: &mut dyn FnMut() -> Result<()>| -> Result<()> {
@@ -34,6 +33,9 @@ fn transfers(ctx: &Context, size: Size, report: &mut Report) -> Result<()> {
     time("upload, cvcl", &mut || Ok(ops::copy(&host, &mut device, ctx)?))?;
     time("download, OpenCV", &mut || Ok(device.copy_to(&mut back)?))?;
     time("download, cvcl", &mut || Ok(ops::copy(&device, &mut back, ctx)?))?;
+    let mut pinned = ctx.pinned(size, CV_8UC3)?;
+    time("download, cvcl, pinned", &mut || Ok(ops::copy(&device, &mut pinned, ctx)?))?;
+    time("upload, cvcl, pinned", &mut || Ok(ops::copy(&pinned, &mut device, ctx)?))?;
     time("a fresh image of zeros", &mut || Ok(ctx.zeros(size, CV_8UC3).map(drop)?))?;
     ensure!(cvcl::first_difference(&back, &host, 0.0)?.is_none(), "a transfer is wrong");
     Ok(())

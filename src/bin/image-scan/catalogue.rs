@@ -4,13 +4,21 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use cvcl::ops::{self, NO_MASK, ScanAxis, ScanMode, ScanOperator};
-use cvcl::{Context, PixelType};
+use cvcl::ops::{self, ScanAxis, ScanMode, ScanOperator};
+use cvcl::{Context, ScalarType, Stage};
 use opencv::core::*;
 use opencv::imgproc::*;
 
-/// Maps an image to a destination, which is kept from one image to the next.
-pub type Operation = Arc<dyn Fn(&UMat, &mut UMat, &Context) -> Result<()> + Send + Sync>;
+type Extend = dyn Fn(&Stage) -> Result<Stage> + Send + Sync;
+type Run = dyn Fn(&UMat, &mut UMat, &Context) -> Result<()> + Send + Sync;
+
+#[derive(Clone)]
+pub enum Operation {
+    /// Adds itself to a pipeline.
+    Planned(Arc<Extend>),
+    /// Its result's type or size depends on the image, so it runs between pipelines.
+    Alone(Arc<Run>),
+}
 
 /// Name, parameters (such as `K,C`, or `W,...` for any number), help line, and a constructor that
 /// gets one text a parameter.
@@ -25,45 +33,50 @@ const CENTRE: Point = Point::new(-1, -1);
 
 #[rustfmt::skip]
 pub const STAGES: &[Row] = &[
-    Row("copy", "", "the image as it is", |_| operation(ops::copy)),
-    Row("gray", "", "BGR or BGRA to gray; a gray image stays as it is", |_| operation(gray)),
-    Row("swap", "", "red and blue exchanged", |_| operation(swap)),
+    Row("copy", "", "the image as it is", |_| planned(|src| anyhow::Ok(src.clone()))),
+    Row("gray", "", "BGR or BGRA to gray; a gray image stays as it is", |_| planned(gray)),
+    Row("swap", "", "red and blue exchanged", |_| planned(swap)),
     Row("convert", "DEPTH,A,B", "each value times A plus B, as 8u, 8s, 16u, 16s, 32s, 32f or 64f", convert),
-    Row("add", "V,...", "plus one value, or one for each channel", |v| arithmetic(v, ops::add_scalar)),
-    Row("subtract", "V,...", "minus one value, or one for each channel", |v| arithmetic(v, ops::subtract_scalar)),
-    Row("multiply", "V,...", "times one value, or one for each channel", |v| arithmetic(v, ops::multiply_scalar)),
-    Row("divide", "V,...", "divided by one value, or one for each channel", |v| arithmetic(v, ops::divide_scalar)),
+    Row("add", "V,...", "plus one value, or one for each channel", |v| arithmetic(v, Stage::add_scalar)),
+    Row("subtract", "V,...", "minus one value, or one for each channel", |v| arithmetic(v, Stage::subtract_scalar)),
+    Row("multiply", "V,...", "times one value, or one for each channel", |v| arithmetic(v, Stage::multiply_scalar)),
+    Row("divide", "V,...", "divided by one value, or one for each channel", |v| arithmetic(v, Stage::divide_scalar)),
     Row("compare", "OP,V", "255 where a value is eq, ne, lt, le, gt or ge V", compare),
     Row("lut", "V,...", "8-bit values along a curve through evenly spaced points; 255,0 inverts", lut),
     Row("threshold", "T", "white above T", threshold),
-    Row("otsu", "", "white above Otsu's threshold", |_| operation(otsu)),
+    Row("otsu", "", "white above Otsu's threshold", |_| planned(otsu)),
     Row("adaptive", "K,C", "white above the KxK mean less C", |v| adaptive(v, ADAPTIVE_THRESH_MEAN_C)),
     Row("adaptive-gaussian", "K,C", "white above the Gaussian mean less C", |v| adaptive(v, ADAPTIVE_THRESH_GAUSSIAN_C)),
     Row("sauvola", "K,WEIGHT", "Sauvola's binarisation, with R = 128", sauvola),
-    Row("equalize", "", "the histogram made flat", |_| operation(ops::equalize_hist)),
+    Row("equalize", "", "the histogram made flat", |_| planned(Stage::equalize_hist)),
     Row("box", "K", "the KxK mean", blur),
     Row("gaussian", "K", "a KxK Gaussian blur", gaussian),
     Row("separable", "W,...", "the same weights along rows and down columns", separable),
     Row("sobel", "DX,DY", "a 3x3 derivative: 16S of an 8-bit image, otherwise 32F", sobel),
-    Row("magnitude", "", "the length of the 3x3 Sobel gradient, as 32F", |_| operation(magnitude)),
+    Row("magnitude", "", "the length of the 3x3 Sobel gradient, as 32F", |_| planned(magnitude)),
     Row("erode", "K", "the least of KxK", |v| morphology(v, MORPH_ERODE)),
     Row("dilate", "K", "the greatest of KxK", |v| morphology(v, MORPH_DILATE)),
     Row("open", "K", "erode, then dilate", |v| morphology(v, MORPH_OPEN)),
     Row("close", "K", "dilate, then erode", |v| morphology(v, MORPH_CLOSE)),
     Row("integral", "", "the sums above and to the left; one row and column larger",
-        |_| operation(|src, dst, ctx| ops::integral(src, dst, -1, ctx))),
+        |_| alone(|src, dst, ctx| ops::integral(src, dst, -1, ctx))),
     Row("integral-squares", "", "the same for the squares, as 64F",
-        |_| operation(|src, dst, ctx| ops::integral2(src, &mut UMat::new_def(), dst, -1, -1, ctx))),
+        |_| alone(|src, dst, ctx| ops::integral2(src, &mut UMat::new_def(), dst, -1, -1, ctx))),
     Row("scan", "AXIS,OP", "the running sum, min or max along rows, columns or the image", scan),
-    Row("histogram", "", "the 256 counts of each channel, as a column",
-        |_| operation(|src, dst, ctx| ops::histogram(src, NO_MASK, dst, ctx))),
-    Row("points", "", "the x and y of each pixel that is not zero, as a column", |_| operation(points)),
+    Row("histogram", "", "the 256 counts of each channel, as a column", |_| planned(Stage::histogram)),
+    Row("points", "", "the x and y of each pixel that is not zero, as a column", |_| alone(points)),
 ];
 
-pub fn operation<E: Into<anyhow::Error>>(
+pub fn planned<E: Into<anyhow::Error>>(
+    extend: impl Fn(&Stage) -> Result<Stage, E> + Send + Sync + 'static,
+) -> Result<Operation> {
+    Ok(Operation::Planned(Arc::new(move |src| extend(src).map_err(Into::into))))
+}
+
+fn alone<E: Into<anyhow::Error>>(
     run: impl Fn(&UMat, &mut UMat, &Context) -> Result<(), E> + Send + Sync + 'static,
 ) -> Result<Operation> {
-    Ok(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into)))
+    Ok(Operation::Alone(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into))))
 }
 
 fn number(text: &str) -> Result<f64> {
@@ -95,20 +108,16 @@ fn choice<T: Clone>(text: &str, choices: &[(&str, T)]) -> Result<T> {
 }
 
 /// The largest value of a 16-bit image, and OpenCV's usual 255 for any other.
-fn white(src: &UMat) -> f64 {
-    if src.depth() == CV_16U { 65535.0 } else { 255.0 }
+fn white(src: &Stage) -> f64 {
+    if src.pixel().scalar() == ScalarType::UShort { 65535.0 } else { 255.0 }
 }
 
-fn gray(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
-    if src.channels() == 1 {
-        ops::copy(src, dst, ctx)
-    } else {
-        ops::cvt_color(src, dst, COLOR_BGR2GRAY, ctx)
-    }
+fn gray(src: &Stage) -> cvcl::Result<Stage> {
+    if src.pixel().channels() == 1 { Ok(src.clone()) } else { src.cvt_color(COLOR_BGR2GRAY) }
 }
 
-fn swap(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
-    ops::cvt_color(src, dst, if src.channels() == 4 { COLOR_BGRA2RGBA } else { COLOR_BGR2RGB }, ctx)
+fn swap(src: &Stage) -> cvcl::Result<Stage> {
+    src.cvt_color(if src.pixel().channels() == 4 { COLOR_BGRA2RGBA } else { COLOR_BGR2RGB })
 }
 
 fn convert(values: &[&str]) -> Result<Operation> {
@@ -123,21 +132,21 @@ fn convert(values: &[&str]) -> Result<Operation> {
     ];
     let (depth, alpha, beta) =
         (choice(values[0], &depths)?, number(values[1])?, number(values[2])?);
-    operation(move |src, dst, ctx| ops::convert_to(src, dst, depth, alpha, beta, ctx))
+    planned(move |src| src.convert_to(depth, alpha, beta))
 }
 
 fn arithmetic(
     values: &[&str],
-    run: fn(&UMat, Scalar, &mut UMat, &Context) -> cvcl::Result<()>,
+    extend: fn(&Stage, Scalar) -> cvcl::Result<Stage>,
 ) -> Result<Operation> {
     let values = numbers(values)?;
-    operation(move |src, dst, ctx| {
-        let (given, pixel) = (values.len(), PixelType::new(src.typ())?);
+    planned(move |src| {
+        let (given, pixel) = (values.len(), src.pixel());
         ensure!(
             given == 1 || given == pixel.channels(),
             "{given} values do not fit {pixel} pixels"
         );
-        Ok(run(src, Scalar::from([0, 1, 2, 3].map(|c| values[c % given])), dst, ctx)?)
+        Ok(extend(src, Scalar::from([0, 1, 2, 3].map(|c| values[c % given])))?)
     })
 }
 
@@ -151,7 +160,7 @@ fn compare(values: &[&str]) -> Result<Operation> {
         ("ge", CMP_GE),
     ];
     let (relation, value) = (choice(values[0], &relations)?, number(values[1])?);
-    operation(move |src, dst, ctx| ops::compare_scalar(src, value, dst, relation, ctx))
+    planned(move |src| src.compare_scalar(value, relation))
 }
 
 fn lut(values: &[&str]) -> Result<Operation> {
@@ -163,53 +172,43 @@ fn lut(values: &[&str]) -> Result<Operation> {
         (low + (high - low) * at.fract()).round() as u8
     };
     let table: [u8; 256] = std::array::from_fn(entry);
-    operation(move |src, dst, ctx| ops::lut(src, &Mat::from_slice(&table)?, dst, ctx))
+    planned(move |src| src.lut(&Mat::from_slice(&table)?))
 }
 
 fn threshold(values: &[&str]) -> Result<Operation> {
     let limit = number(values[0])?;
-    operation(move |src, dst, ctx| {
-        ops::threshold(src, dst, limit, white(src), THRESH_BINARY, ctx).map(drop)
-    })
+    planned(move |src| src.threshold(limit, white(src), THRESH_BINARY))
 }
 
-fn otsu(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
-    ops::otsu(src, dst, white(src), THRESH_BINARY, ctx)
+fn otsu(src: &Stage) -> cvcl::Result<Stage> {
+    src.otsu(white(src), THRESH_BINARY)
 }
 
 fn adaptive(values: &[&str], method: i32) -> Result<Operation> {
     let (side, c) = (odd_side(values[0], 3)?, number(values[1])?);
-    operation(move |src, dst, ctx| {
-        ops::adaptive_threshold(src, dst, 255.0, method, THRESH_BINARY, side, c, ctx)
-    })
+    planned(move |src| src.adaptive_threshold(255.0, method, THRESH_BINARY, side, c))
 }
 
 fn sauvola(values: &[&str]) -> Result<Operation> {
     let (side, k) = (odd_side(values[0], 3)?, number(values[1])?);
-    operation(move |src, dst, ctx| {
-        ops::sauvola(src, dst, 255.0, THRESH_BINARY, side, k, 128.0, ctx)
-    })
+    planned(move |src| src.sauvola(255.0, THRESH_BINARY, side, k, 128.0))
 }
 
 fn blur(values: &[&str]) -> Result<Operation> {
     let side = side(values[0])?;
-    operation(move |src, dst, ctx| {
-        ops::blur(src, dst, Size::new(side, side), CENTRE, BORDER_DEFAULT, ctx)
-    })
+    planned(move |src| src.blur(Size::new(side, side), CENTRE, BORDER_DEFAULT))
 }
 
 fn gaussian(values: &[&str]) -> Result<Operation> {
     let side = odd_side(values[0], 1)?;
-    operation(move |src, dst, ctx| {
-        ops::gaussian_blur(src, dst, Size::new(side, side), 0.0, 0.0, BORDER_DEFAULT, ctx)
-    })
+    planned(move |src| src.gaussian_blur(Size::new(side, side), 0.0, 0.0, BORDER_DEFAULT))
 }
 
 fn separable(values: &[&str]) -> Result<Operation> {
     let weights = numbers(values)?;
-    operation(move |src, dst, ctx| {
+    planned(move |src| {
         let kernel = Mat::from_slice(&weights)?.clone_pointee();
-        ops::sep_filter_2d(src, dst, -1, &kernel, &kernel, CENTRE, 0.0, BORDER_DEFAULT, ctx)
+        src.sep_filter_2d(-1, &kernel, &kernel, CENTRE, 0.0, BORDER_DEFAULT)
     })
 }
 
@@ -217,33 +216,28 @@ fn sobel(values: &[&str]) -> Result<Operation> {
     let order = |text| choice(text, &[("0", 0), ("1", 1), ("2", 2)]);
     let (dx, dy) = (order(values[0])?, order(values[1])?);
     ensure!(dx + dy > 0, "DX and DY are both 0");
-    operation(move |src, dst, ctx| {
-        let depth = if src.depth() == CV_8U { CV_16S } else { CV_32F };
-        ops::sobel(src, dst, depth, dx, dy, 3, 1.0, 0.0, BORDER_DEFAULT, ctx)
+    planned(move |src| {
+        let depth = if src.pixel().scalar() == ScalarType::UChar { CV_16S } else { CV_32F };
+        src.sobel(depth, dx, dy, 3, 1.0, 0.0, BORDER_DEFAULT)
     })
 }
 
-fn magnitude(src: &UMat, dst: &mut UMat, ctx: &Context) -> cvcl::Result<()> {
-    let (mut across, mut down) = (UMat::new_def(), UMat::new_def());
-    ops::sobel(src, &mut across, CV_32F, 1, 0, 3, 1.0, 0.0, BORDER_DEFAULT, ctx)?;
-    ops::sobel(src, &mut down, CV_32F, 0, 1, 3, 1.0, 0.0, BORDER_DEFAULT, ctx)?;
-    ops::magnitude(&across, &down, dst, ctx)
+fn magnitude(src: &Stage) -> cvcl::Result<Stage> {
+    let derivative = |dx, dy| src.sobel(CV_32F, dx, dy, 3, 1.0, 0.0, BORDER_DEFAULT);
+    derivative(1, 0)?.magnitude(&derivative(0, 1)?)
 }
 
 fn morphology(values: &[&str], op: i32) -> Result<Operation> {
     let side = side(values[0])?;
-    operation(move |src, dst, ctx| {
+    planned(move |src| {
         let square = get_structuring_element_def(MORPH_RECT, Size::new(side, side))?;
-        ops::morphology_ex(
-            src,
-            dst,
+        src.morphology_ex(
             op,
             &square,
             CENTRE,
             1,
             BORDER_CONSTANT,
             morphology_default_border_value()?,
-            ctx,
         )
     })
 }
@@ -257,7 +251,7 @@ fn scan(values: &[&str]) -> Result<Operation> {
         values[1],
         &[("sum", ScanOperator::SUM), ("min", ScanOperator::MIN), ("max", ScanOperator::MAX)],
     )?;
-    operation(move |src, dst, ctx| {
+    alone(move |src, dst, ctx| {
         ops::prefix_scan(src, dst, -1, axis, ScanMode::Inclusive, &operator, ctx)
     })
 }

@@ -58,6 +58,9 @@ pub enum Command {
         stages: Chain,
         #[command(flatten)]
         images: ImageOptions,
+        /// Print which stages share a pass, with the launches and bytes of each
+        #[arg(long)]
+        explain: bool,
     },
 }
 

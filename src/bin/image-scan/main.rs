@@ -1,5 +1,6 @@
 //! `image-scan`: runs an OpenCL kernel, or a chain of built-in stages, over image files.
 
+mod apply;
 mod batch;
 mod catalogue;
 mod cli;
@@ -18,6 +19,7 @@ use anyhow::Result;
 use clap::Parser;
 use cvcl::Context;
 
+use apply::Applier;
 use cli::{Cli, Command, UsageError};
 use kernel_file::{KernelFile, Runner};
 
@@ -42,7 +44,9 @@ fn execute(Cli { device, command }: Cli) -> Result<()> {
         Command::Run { source, images, kernel, args } => {
             batch::run(&images, open, Runner::new(KernelFile::read(source)?, kernel, args))
         }
-        Command::Apply { stages, images } => batch::run(&images, open, stages.into_processor()),
+        Command::Apply { stages, images, explain } => {
+            batch::run(&images, open, Applier::new(stages, explain))
+        }
     }
 }
 

@@ -1,14 +1,10 @@
-//! Reads and runs the chain of `image-scan apply`.
+//! Reads the chain of `image-scan apply`.
 
 use std::str::FromStr;
 
 use anyhow::{Context as _, Result, ensure};
-use cvcl::Context;
-use opencv::core::UMat;
 
-use crate::batch::Processor;
 use crate::catalogue::{Operation, Row, STAGES};
-use crate::clock::Clock;
 
 impl Row {
     fn syntax(&self) -> String {
@@ -25,9 +21,9 @@ pub fn help() -> String {
 }
 
 #[derive(Clone)]
-struct Stage {
-    name: &'static str,
-    operation: Operation,
+pub struct Stage {
+    pub name: &'static str,
+    pub operation: Operation,
 }
 
 impl Stage {
@@ -51,7 +47,7 @@ impl Stage {
 
 /// One or more stages, in order.
 #[derive(Clone)]
-pub struct Chain(Vec<Stage>);
+pub struct Chain(pub Vec<Stage>);
 
 impl FromStr for Chain {
     type Err = String;
@@ -59,34 +55,6 @@ impl FromStr for Chain {
     fn from_str(text: &str) -> Result<Self, String> {
         let stages = text.split('|').map(|stage| Stage::parse(stage.trim(), STAGES));
         stages.collect::<Result<_>>().map(Self).map_err(|error| format!("{error:#}"))
-    }
-}
-
-impl Chain {
-    pub fn into_processor(self) -> impl Processor {
-        Running(self.0.into_iter().map(|stage| (stage, UMat::new_def())).collect())
-    }
-}
-
-/// Each stage with its destination.
-struct Running(Vec<(Stage, UMat)>);
-
-impl Processor for Running {
-    fn process<'a>(
-        &'a mut self,
-        image: &'a UMat,
-        ctx: &Context,
-        clock: &mut Clock,
-    ) -> Result<&'a UMat> {
-        clock.time("kernels", || {
-            let mut current = image;
-            for (Stage { name, operation }, result) in &mut self.0 {
-                operation(current, result, ctx).with_context(|| format!("stage `{name}`"))?;
-                current = result;
-            }
-            ctx.finish()?;
-            Ok(current)
-        })
     }
 }
 
@@ -98,7 +66,7 @@ mod tests {
     fn parameters_are_counted_and_handed_to_the_constructor() {
         let table = [Row("pair", "K,C", "", |values| {
             ensure!(values == ["3", "-5"], "got {values:?}");
-            crate::catalogue::operation(cvcl::ops::copy)
+            crate::catalogue::planned(cvcl::Stage::equalize_hist)
         })];
         let parse = |text| Stage::parse(text, &table).map(|s| s.name).map_err(|e| format!("{e:#}"));
         assert_eq!(parse("pair: 3, -5"), Ok("pair"));

@@ -1,0 +1,95 @@
+//! Runs the chain of `image-scan apply` through the planner.
+
+use std::io::{self, Write};
+
+use anyhow::{Context as _, Result};
+use cvcl::{Context, Pipeline};
+use opencv::core::{Size, UMat};
+use opencv::prelude::*;
+
+use crate::batch::Processor;
+use crate::catalogue::Operation;
+use crate::clock::Clock;
+use crate::stages::{Chain, Stage};
+
+pub struct Applier {
+    parts: Vec<(Part, UMat)>,
+    explains: bool,
+    /// The size and type of the last image, whose plan has been printed.
+    explained: Option<(Size, i32)>,
+}
+
+/// Neighbouring stages that are planned together, or one that runs alone.
+struct Part {
+    stages: Vec<Stage>,
+    /// With the type that it was built for.
+    pipeline: Option<(i32, Pipeline)>,
+}
+
+impl Applier {
+    pub fn new(Chain(stages): Chain, explains: bool) -> Self {
+        let is_planned = |stage: &Stage| matches!(stage.operation, Operation::Planned(_));
+        let parts = stages.chunk_by(|a, b| is_planned(a) && is_planned(b));
+        let part =
+            |stages: &[Stage]| (Part { stages: stages.to_vec(), pipeline: None }, UMat::new_def());
+        Self { parts: parts.map(part).collect(), explains, explained: None }
+    }
+}
+
+impl Part {
+    fn run(&mut self, src: &UMat, dst: &mut UMat, explains: bool, ctx: &Context) -> Result<()> {
+        if let Stage { name, operation: Operation::Alone(run) } = &self.stages[0] {
+            if explains {
+                writeln!(io::stdout(), "{name}: runs alone")?;
+            }
+            return run(src, dst, ctx).with_context(|| format!("stage `{name}`"));
+        }
+        let kept = self.pipeline.take().filter(|(typ, _)| *typ == src.typ());
+        let pipeline = kept.map_or_else(|| self.plan(src.typ(), ctx), |kept| Ok(kept.1))?;
+        if explains {
+            writeln!(io::stdout(), "{}", pipeline.explain(src.size()?)?)?;
+        }
+        Ok(self.pipeline.insert((src.typ(), pipeline)).1.run(src, dst)?)
+    }
+
+    fn plan(&self, typ: i32, ctx: &Context) -> Result<Pipeline> {
+        let input = cvcl::Stage::input(typ)?;
+        let mut last = input.clone();
+        for Stage { name, operation } in &self.stages {
+            if let Operation::Planned(extend) = operation {
+                last = extend(&last).map_err(unnamed).with_context(|| format!("stage `{name}`"))?;
+            }
+        }
+        Ok(Pipeline::new(&[&input], &last, ctx)?)
+    }
+}
+
+/// The library's name for a stage is not the one on the command line.
+fn unnamed(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast() {
+        Ok(cvcl::Error::Stage { cause, .. }) => (*cause).into(),
+        Ok(other) => other.into(),
+        Err(other) => other,
+    }
+}
+
+impl Processor for Applier {
+    fn process<'a>(
+        &'a mut self,
+        image: &'a UMat,
+        ctx: &Context,
+        clock: &mut Clock,
+    ) -> Result<&'a UMat> {
+        let shape = (image.size()?, image.typ());
+        let explains = self.explains && self.explained.replace(shape) != Some(shape);
+        clock.time("kernels", || {
+            let mut current = image;
+            for (part, result) in &mut self.parts {
+                part.run(current, result, explains, ctx)?;
+                current = result;
+            }
+            ctx.finish()?;
+            Ok(current)
+        })
+    }
+}
