@@ -27,6 +27,40 @@ fn a_narrow_window_may_be_as_tall_as_a_wide_one() {
 }
 
 #[test]
+fn narrow_windows_in_two_passes_equal_opencv() {
+    let random = &mut seeded(86);
+    for (typ, width, border) in
+        [(CV_8UC1, 3, BORDER_DEFAULT), (CV_8UC3, 7, BORDER_CONSTANT), (CV_16UC4, 5, BORDER_REPLICATE)]
+    {
+        let cases = [Setting::Whole, SETTINGS[1]].map(|how| Case::new(random, Size::new(301, 170), typ, how));
+        let size = Size::new(width, 141);
+        let kernel = imgproc::get_structuring_element_def(MORPH_RECT, size).unwrap();
+        let fill = Scalar::all(7.0);
+        agree!(
+            cases,
+            0.0,
+            "sums",
+            |src, dst, ctx| ops::box_filter(src, dst, CV_32S, size, CENTRE, false, border, ctx),
+            imgproc::box_filter(src, dst, CV_32S, size, CENTRE, false, border)
+        );
+        agree!(
+            cases,
+            0.0,
+            "erode",
+            |src, dst, ctx| ops::erode(src, dst, &kernel, CENTRE, 1, border, fill, ctx),
+            imgproc::erode(src, dst, &kernel, CENTRE, 1, border, fill)
+        );
+        agree!(
+            cases,
+            1.0,
+            "Gaussian",
+            |src, dst, ctx| ops::gaussian_blur(src, dst, size, 0.0, 0.0, border, ctx),
+            imgproc::gaussian_blur(src, dst, size, 0.0, 0.0, border)
+        );
+    }
+}
+
+#[test]
 fn an_empty_kernel_has_an_anchor_only_in_morphology_ex() {
     let cases = Case::small(&mut seeded(82), CV_8UC1);
     let (empty, at, border) = (Mat::default(), Point::new(0, 2), BORDER_REPLICATE);

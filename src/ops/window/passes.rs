@@ -51,12 +51,15 @@ impl Window {
         !self.weights[0].is_empty()
     }
 
+    fn is_wide(&self, tuning: &Tuning) -> bool {
+        self.frame.size[0] > tuning.longest_short_window(self.is_weighted())
+    }
+
     /// The type of the image between its two passes, if it has two.
     pub fn between_passes(&self, tuning: &Tuning) -> Option<PixelType> {
         let [width, height] = self.frame.size;
-        let is_wide = width > tuning.longest_short_window(self.is_weighted())
-            || (tuning.cooperative && width > 1 && height > TALLEST_IN_ONE_PASS);
-        is_wide.then(|| self.result.with_scalar(self.steps.column))
+        let is_too_tall = tuning.cooperative && width > 1 && height > TALLEST_IN_ONE_PASS;
+        (self.is_wide(tuning) || is_too_tall).then(|| self.result.with_scalar(self.steps.column))
     }
 
     pub fn height(&self) -> usize {
@@ -181,7 +184,7 @@ impl Fused<'_> {
             centre: None,
             ..last
         };
-        let Frame { size: [_, height], anchor: [_, above], .. } = window.frame;
+        let Frame { size: [width, height], anchor: [before, above], .. } = window.frame;
         let frame = Frame { size: [1, height], anchor: [0, above], ..window.frame };
         self.narrow(
             job,
@@ -196,11 +199,15 @@ impl Fused<'_> {
             corner: [margin, 0],
             region: src.region.with_pixel(between),
         };
-        self.wide(
-            job,
-            &Bordered { bounds: source.bounds, ..Bordered::new(&combined, &window.frame, None) },
-            &last,
-        )?;
+        let combined = Bordered { bounds: source.bounds, ..Bordered::new(&combined, &window.frame, None) };
+        if window.is_wide(Tuning::of(job)) {
+            self.wide(job, &combined, &last)?;
+        } else {
+            let steps = Steps { lift: "AS_IT_IS", row: last.steps.sum, ..last.steps };
+            let frame = Frame { size: [width, 1], anchor: [before, 0], ..window.frame };
+            let combined = Bordered { bounds: [source.bounds[0], 0, source.bounds[2], src.region.rows as i32], ..combined };
+            self.narrow(job, &combined, frame, &[[&window.weights[0], &[]]], &Pass { steps, ..last })?;
+        }
         job.recycle(columns.mem);
         Ok(())
     }
