@@ -25,7 +25,9 @@
 #define ADD(a, b, c) FROM_WORK(TO_WORK(a[c]) + p.at[c])
 #define MULTIPLY(a, b, c) FROM_WORK(TO_WORK(a[c]) * p.at[c])
 #define DIVIDE(a, b, c) FROM_WORK(TO_WORK(a[c]) / p.at[c])
-#define MAGNITUDE(a, b, c) sqrt(fma(a[c], a[c], b[c] * b[c]))
+// A GPU's exact root has a slow path for zero, which flat areas are full of.
+#define ROOT(square) (COOPERATIVE ? sqrt(square == 0 ? 1 : square) * (square != 0) : sqrt(square))
+#define MAGNITUDE(a, b, c) ROOT(fma(a[c], a[c], b[c] * b[c]))
 
 #define COMPARE(a, b, c) (a[c] RELATION b[c] ? 255 : 0)
 // p.at[1] and p.at[2] are the results for true and false.

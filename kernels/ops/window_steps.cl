@@ -26,7 +26,7 @@ typedef struct {
 #define FIXED(total, centre) (IN_RANGE ? (RESULT)ROUNDED(total) : sizeof(SUM) == 8 ? SATURATE(long, RESULT, ROUNDED(total)) : SATURATE(int, RESULT, ROUNDED(total)))
 
 #define KEPT(total, centre) ((RESULT)(total))
-#define SCALED(total, centre) SATURATE(float, RESULT, fma((float)(total), p.scale, p.delta))
+#define SCALED(total, centre) SATURATE(float, RESULT, fma(TO_FLOAT(total), p.scale, p.delta))
 // OpenCV's division for small windows of bytes, and for sums too large for an int.
 #define SMALL_MEAN(total, centre) ((RESULT)(((uint)(total) + (uint)p.bias) * (uint)p.multiplier >> 23))
 #define LARGE_MEAN(total, centre) SATURATE(double, RESULT, (double)(total) * (1.0 / p.multiplier))

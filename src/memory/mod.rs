@@ -7,6 +7,7 @@ mod image2d;
 mod job;
 mod layout;
 mod pinned;
+mod relay;
 mod surroundings;
 mod transfer;
 

@@ -1,5 +1,6 @@
 //! Host memory that the driver has locked in place, which the device reads at the bus's speed.
 
+use std::collections::BTreeMap;
 use std::ptr::{null, null_mut};
 
 use cl3::command_queue::CL_BLOCKING;
@@ -8,16 +9,22 @@ use opencl3::command_queue::CommandQueue;
 use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
 use opencv::core::{Mat, Size};
 use opencv::prelude::*;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::image::{HeaderMut, Image, ImageMut, Input, Output};
-use super::job::{DESTINATION, SOURCE};
+use super::job::{DESTINATION, Job, SOURCE};
 use super::layout::Shape;
 use crate::context::{Context, Mem, cl, log_failure, runtime};
 use crate::error::{Result, check_status};
 
 /// Less than this is copied sooner than another thread wakes.
 const BYTES_PER_THREAD: usize = 512 << 10;
+
+const ROLE: &str = "the pinned image";
+
+/// Where each pinned image starts, and its bytes. A `Mat` over one does not tell.
+static PINNED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 /// A host image that moves to and from a GPU several times faster than an ordinary `Mat`.
 ///
@@ -45,37 +52,53 @@ impl Context {
     /// A [`PinnedMat`] of zeros. Making one is slow, so keep it from frame to frame.
     #[track_caller]
     pub fn pinned(&self, size: Size, typ: i32) -> Result<PinnedMat> {
-        const ROLE: &str = "the pinned image";
         let shape = Shape::from_opencv(size, typ, ROLE)?;
-        self.job(|job| {
-            job.check_limits(shape, &ROLE)?;
-            let (flags, access) =
-                (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
-            let (queue, bytes, mut status) = (self.queue()?, shape.bytes(), 0);
-            // SAFETY: the mapping covers the image, and lasts until the header is dropped.
-            let mut pinned = unsafe {
-                let mem = Mem::create(self.as_raw(), flags, bytes, null_mut())?;
-                let data = runtime()?.clEnqueueMapBuffer(
-                    queue.get(),
-                    mem.get(),
-                    CL_BLOCKING,
-                    access,
-                    0,
-                    bytes,
-                    0,
-                    null(),
-                    null_mut(),
-                    &raw mut status,
-                );
-                check_status("clEnqueueMapBuffer", status)?;
-                let header =
-                    Mat::new_size_with_data_unsafe_def(size, typ, data.unwrap_or_default())?;
-                PinnedMat { header, mem, queue }
-            };
-            pinned.header.data_bytes_mut()?.fill(0);
-            Ok(pinned)
-        })
+        self.job(|job| job.pinned(shape))
     }
+}
+
+impl Job<'_> {
+    pub(super) fn pinned(&self, shape: Shape) -> Result<PinnedMat> {
+        self.check_limits(shape, &ROLE)?;
+        let (flags, access) =
+            (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
+        let (queue, bytes, mut status) = (self.ctx().queue()?, shape.bytes(), 0);
+        // SAFETY: the mapping covers the image, and lasts until the header is dropped.
+        let mut pinned = unsafe {
+            let mem = Mem::create(self.ctx().as_raw(), flags, bytes, null_mut())?;
+            let data = runtime()?.clEnqueueMapBuffer(
+                queue.get(),
+                mem.get(),
+                CL_BLOCKING,
+                access,
+                0,
+                bytes,
+                0,
+                null(),
+                null_mut(),
+                &raw mut status,
+            );
+            check_status("clEnqueueMapBuffer", status)?;
+            let header = Mat::new_size_with_data_unsafe_def(
+                shape.size(),
+                shape.pixel.typ(),
+                data.unwrap_or_default(),
+            )?;
+            PinnedMat { header, mem, queue }
+        };
+        pinned.header.data_bytes_mut()?.fill(0);
+        PINNED.lock().insert(pinned.data_mut() as usize, bytes);
+        Ok(pinned)
+    }
+}
+
+pub(super) fn is_pinned(data: *const u8) -> bool {
+    let address = data as usize;
+    PINNED
+        .lock()
+        .range(..=address)
+        .next_back()
+        .is_some_and(|(start, bytes)| address < start + bytes)
 }
 
 impl PinnedMat {
@@ -93,6 +116,10 @@ impl PinnedMat {
 
     pub(crate) fn header(&self) -> &Mat {
         &self.header
+    }
+
+    pub(crate) fn data_mut(&mut self) -> *mut u8 {
+        self.header.data_mut()
     }
 
     pub(crate) fn header_mut(&mut self) -> &mut Mat {
@@ -120,26 +147,38 @@ impl Output for PinnedMat {
 
 impl Drop for PinnedMat {
     fn drop(&mut self) {
-        let (queue, data) = (self.queue.get(), self.header.data_mut().cast());
+        let (queue, data) = (self.queue.get(), self.data_mut());
+        PINNED.lock().remove(&(data as usize));
         // SAFETY: this is the mapping that `pinned` made, and nothing borrows it any more.
         log_failure(unsafe {
-            cl!(clEnqueueUnmapMemObject(queue, self.mem.get(), data, 0, null(), null_mut()))
+            cl!(clEnqueueUnmapMemObject(queue, self.mem.get(), data.cast(), 0, null(), null_mut()))
                 .and_then(|()| cl!(clFlush(queue)))
         });
     }
 }
 
-/// Copies between 2-D images of one shape. One core cannot keep up with the bus.
+/// Copies between 2-D images of one shape.
 pub(crate) fn copy_in_parallel(from: &Mat, to: &mut Mat) -> Result<()> {
     let (source, destination) = (from.image().layout(SOURCE)?, to.image().layout(DESTINATION)?);
     assert_eq!(source.shape, destination.shape);
-    let (from, to, bytes) =
-        (from.data() as usize, to.data_mut() as usize, source.shape.row_bytes());
-    let rows = (0..source.shape.rows).into_par_iter();
-    rows.with_min_len(BYTES_PER_THREAD.div_ceil(bytes)).for_each(|y| {
-        let (from, to) = (from + y * source.step, to + y * destination.step);
-        // SAFETY: each row lies inside its image, and one thread alone writes it.
-        unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) };
-    });
+    let (from, to) = ((from.data().cast_mut(), source.step), (to.data_mut(), destination.step));
+    // SAFETY: each image holds its layout.
+    unsafe { copy_rows(from, to, source.shape) };
     Ok(())
+}
+
+/// Each side is its first row and its step. One core cannot keep up with the bus.
+///
+/// # Safety
+/// Both hold the rows of `shape`, and nothing else is using those of `to`.
+pub(super) unsafe fn copy_rows(from: (*mut u8, usize), to: (*mut u8, usize), shape: Shape) {
+    let ([from, to], bytes) =
+        ([from, to].map(|(data, step)| (data as usize, step)), shape.row_bytes());
+    let rows = (0..shape.rows).into_par_iter().with_min_len(BYTES_PER_THREAD.div_ceil(bytes));
+    rows.for_each(|y| {
+        // SAFETY: the row lies inside both, and one thread alone writes it.
+        unsafe {
+            std::ptr::copy((from.0 + y * from.1) as *const u8, (to.0 + y * to.1) as *mut u8, bytes)
+        };
+    });
 }

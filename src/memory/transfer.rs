@@ -3,7 +3,7 @@
 use std::ptr::{null, null_mut};
 
 use cl3::memory::CL_MAP_READ;
-use opencl3::types::{CL_BLOCKING, cl_mem};
+use opencl3::types::cl_mem;
 use opencv::core::{Mat, Size, UMat};
 use opencv::prelude::*;
 
@@ -158,12 +158,31 @@ impl Job<'_> {
         layout: &Layout,
         direction: Direction,
     ) -> Result<()> {
-        let (queue, mem, data) = (self.queue(), view.mem, data.cast());
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self.should_relay(data, layout.shape) {
+                true => self.relay(view, data, layout.step, direction),
+                false => self.queue_transfer(view, data, layout, direction, true),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `transfer`. Unless this `waits`, `data` is left alone until the command has ended.
+    pub(super) unsafe fn queue_transfer(
+        &self,
+        view: &View,
+        data: *mut u8,
+        layout: &Layout,
+        direction: Direction,
+        waits: bool,
+    ) -> Result<()> {
+        let (queue, mem, data, waits) = (self.queue(), view.mem, data.cast(), waits.into());
         let (offset, bytes) = (view.layout.offset, layout.shape.bytes());
         let (device, host) = (Rectangle::from(&view.layout), Rectangle::from(layout));
         macro_rules! whole {
             ($call:ident) => {
-                cl!($call(queue, mem, CL_BLOCKING, offset, bytes, data, 0, null(), null_mut()))
+                cl!($call(queue, mem, waits, offset, bytes, data, 0, null(), null_mut()))
             };
         }
         macro_rules! by_rows {
@@ -171,7 +190,7 @@ impl Job<'_> {
                 cl!($call(
                     queue,
                     mem,
-                    CL_BLOCKING,
+                    waits,
                     device.origin.as_ptr(),
                     host.origin.as_ptr(),
                     layout.shape.extent().as_ptr(),
@@ -221,7 +240,8 @@ impl Job<'_> {
     }
 }
 
-enum Direction {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
     ToDevice,
     ToHost,
 }

@@ -212,7 +212,7 @@ impl Route {
         let computed = ctx.job(|job| job.lane().mark())?;
 
         let shape = slot.result.image().flat_shape(DESTINATION)?;
-        let to = pinned(&mut slot.host_result, shape, ctx)?.header_mut().data_mut();
+        let to = pinned(&mut slot.host_result, shape, ctx)?.data_mut();
         let (queue, mem, after) = (self.downloads.get(), buffer(&slot.result)?, &computed.get());
         // SAFETY: as above.
         let downloaded = unsafe {

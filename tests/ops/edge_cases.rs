@@ -29,10 +29,13 @@ fn a_narrow_window_may_be_as_tall_as_a_wide_one() {
 #[test]
 fn narrow_windows_in_two_passes_equal_opencv() {
     let random = &mut seeded(86);
-    for (typ, width, border) in
-        [(CV_8UC1, 3, BORDER_DEFAULT), (CV_8UC3, 7, BORDER_CONSTANT), (CV_16UC4, 5, BORDER_REPLICATE)]
-    {
-        let cases = [Setting::Whole, SETTINGS[1]].map(|how| Case::new(random, Size::new(301, 170), typ, how));
+    for (typ, width, border) in [
+        (CV_8UC1, 3, BORDER_DEFAULT),
+        (CV_8UC3, 7, BORDER_CONSTANT),
+        (CV_16UC4, 5, BORDER_REPLICATE),
+    ] {
+        let cases = [Setting::Whole, SETTINGS[1]]
+            .map(|how| Case::new(random, Size::new(301, 170), typ, how));
         let size = Size::new(width, 141);
         let kernel = imgproc::get_structuring_element_def(MORPH_RECT, size).unwrap();
         let fill = Scalar::all(7.0);

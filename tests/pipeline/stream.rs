@@ -3,8 +3,8 @@ use fastrand::Rng;
 use opencv::core::*;
 
 use crate::running::{by_opencv, several_passes};
-use crate::support::fixtures::{REGION, SIZE, crop, gray, inverted, sample};
-use crate::support::{assert_error, assert_same, context, noise};
+use crate::support::fixtures::{REGION, SIZE, crop, gray, inverted, pasted, sample};
+use crate::support::{assert_error, assert_same, context, download, noise};
 
 #[test]
 fn frames_of_any_size_come_back_in_order() {
@@ -56,6 +56,18 @@ fn a_stream_can_be_dropped_with_frames_in_flight() {
         (0..3).for_each(|_| stream.push(&frame).unwrap());
     }
     assert_same(&crate::made!(|dst| pipeline.run(&frame, dst)), &by_opencv(&frame), "afterwards");
+}
+
+#[test]
+fn large_host_regions_make_the_round_trip() {
+    let (ctx, size, rect) = (&context(), Size::new(3001, 2999), Rect::new(3, 5, 2990, 2981));
+    let (sent, random) = (noise(&mut Rng::with_seed(42), size, CV_8UC3), &mut Rng::with_seed(43));
+    let (mut device, mut back) = (ctx.zeros(size, CV_8UC3).unwrap(), noise(random, size, CV_8UC3));
+    let expected = pasted(&back, &crop(&sent, rect), rect);
+    ops::copy(&sent.roi(rect).unwrap(), &mut device.roi_mut(rect).unwrap(), ctx).unwrap();
+    assert_same(&crop(&download(&device), rect), &crop(&sent, rect), "uploaded");
+    ops::copy(&device.roi(rect).unwrap(), &mut back.roi_mut(rect).unwrap(), ctx).unwrap();
+    assert_same(&back, &expected, "downloaded");
 }
 
 #[test]

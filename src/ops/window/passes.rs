@@ -199,14 +199,24 @@ impl Fused<'_> {
             corner: [margin, 0],
             region: src.region.with_pixel(between),
         };
-        let combined = Bordered { bounds: source.bounds, ..Bordered::new(&combined, &window.frame, None) };
+        let combined =
+            Bordered { bounds: source.bounds, ..Bordered::new(&combined, &window.frame, None) };
         if window.is_wide(Tuning::of(job)) {
             self.wide(job, &combined, &last)?;
         } else {
             let steps = Steps { lift: "AS_IT_IS", row: last.steps.sum, ..last.steps };
             let frame = Frame { size: [width, 1], anchor: [before, 0], ..window.frame };
-            let combined = Bordered { bounds: [source.bounds[0], 0, source.bounds[2], src.region.rows as i32], ..combined };
-            self.narrow(job, &combined, frame, &[[&window.weights[0], &[]]], &Pass { steps, ..last })?;
+            let combined = Bordered {
+                bounds: [source.bounds[0], 0, source.bounds[2], src.region.rows as i32],
+                ..combined
+            };
+            self.narrow(
+                job,
+                &combined,
+                frame,
+                &[[&window.weights[0], &[]]],
+                &Pass { steps, ..last },
+            )?;
         }
         job.recycle(columns.mem);
         Ok(())

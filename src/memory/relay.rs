@@ -1,0 +1,140 @@
+//! Large transfers of ordinary host memory, relayed through pinned memory. The driver does the same
+//! on one core; here several cores copy one piece while the bus carries another.
+
+use parking_lot::Mutex;
+
+use super::job::Job;
+use super::layout::{Layout, Shape, View};
+use super::pinned::{PinnedMat, copy_rows, is_pinned};
+use super::transfer::Direction;
+use crate::context::{Event, log_failure};
+use crate::error::Result;
+use crate::pixel::PixelType;
+
+/// Below this, waking other cores takes longer than they save.
+const SMALLEST_BYTES: usize = 4 << 20;
+const PIECE_BYTES: usize = 8 << 20;
+
+/// Each has two rows, one for each piece in flight.
+#[derive(Default)]
+struct Relays(Mutex<Vec<PinnedMat>>);
+
+impl Job<'_> {
+    pub(super) fn should_relay(&self, data: *const u8, shape: Shape) -> bool {
+        !self.device().unified_memory
+            && shape.bytes() >= SMALLEST_BYTES
+            && shape.slices.is_none()
+            && shape.row_bytes() <= PIECE_BYTES
+            && !is_pinned(data)
+    }
+
+    /// # Safety
+    /// `data` holds the view's rows, `step` bytes apart, and is writable for `ToHost`.
+    pub(super) unsafe fn relay(
+        &self,
+        view: &View,
+        data: *mut u8,
+        step: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        let relays = self.ctx().state::<Relays>();
+        let idle = relays.0.lock().pop();
+        let mut relay =
+            idle.map_or_else(|| self.pinned(Shape::new(2, PIECE_BYTES, PixelType::BYTE)), Ok)?;
+        // SAFETY: passed on to the caller; the relay has room for two pieces.
+        let outcome = unsafe { self.in_pieces(view, data, step, direction, relay.data_mut()) };
+        if outcome.is_err() {
+            log_failure(self.lane().finish());
+        }
+        relays.0.lock().push(relay);
+        outcome
+    }
+
+    unsafe fn in_pieces(
+        &self,
+        view: &View,
+        data: *mut u8,
+        step: usize,
+        direction: Direction,
+        relay: *mut u8,
+    ) -> Result<()> {
+        let (whole, row_bytes) = (view.shape(), view.shape().row_bytes());
+        let rows = (PIECE_BYTES / row_bytes).min(whole.rows.div_ceil(3));
+        let pieces = whole.rows.div_ceil(rows);
+        let shape = |n: usize| Shape { rows: rows.min(whole.rows - n * rows), ..whole };
+        let half = |n: usize| relay.wrapping_add(n % 2 * PIECE_BYTES);
+        let copy = |n: usize| {
+            let (host, pinned) = ((data.wrapping_add(n * rows * step), step), (half(n), row_bytes));
+            let (from, to) =
+                if direction == Direction::ToHost { (pinned, host) } else { (host, pinned) };
+            // SAFETY: the piece lies inside both, and the device has done with this half.
+            unsafe { copy_rows(from, to, shape(n)) };
+        };
+        let send = |n: usize| {
+            let offset = view.layout.offset + n * rows * view.layout.step;
+            let piece = View { layout: Layout { shape: shape(n), offset, ..view.layout }, ..*view };
+            // SAFETY: the half holds the piece, and is left alone until the event.
+            unsafe { self.queue_transfer(&piece, half(n), &shape(n).packed(), direction, false) }?;
+            self.lane().mark()
+        };
+        let mut in_flight: [Option<Event>; 2] = [None, None];
+        for n in 0..pieces + 2 {
+            if let Some(earlier) = in_flight[n % 2].take() {
+                earlier.wait()?;
+                if direction == Direction::ToHost {
+                    copy(n - 2);
+                }
+            }
+            if n < pieces {
+                if direction == Direction::ToDevice {
+                    copy(n);
+                }
+                in_flight[n % 2] = Some(send(n)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Context;
+    use crate::memory::SOURCE;
+
+    /// A device that shares the host's memory never relays by itself.
+    #[test]
+    fn rows_arrive_whole_and_gaps_stay_as_they_are() {
+        let ctx = Context::from_opencv().unwrap();
+        for (rows, cols, step) in [(1, 5, 5), (2, 5, 9), (100, 333, 400), (4001, 9001, 9001)] {
+            let mut sent = vec![0; rows * step];
+            fastrand::Rng::with_seed(1).fill(&mut sent);
+            let mut back = vec![7; sent.len()];
+            let on_device = ctx.job(|job| {
+                let view = job.scratch_image(Shape::new(rows, cols, PixelType::BYTE), SOURCE)?;
+                // SAFETY: both vectors hold every row.
+                unsafe {
+                    job.relay(&view, sent.as_mut_ptr(), step, Direction::ToDevice)?;
+                    job.relay(&view, back.as_mut_ptr(), step, Direction::ToHost)?;
+                    let mut packed = vec![0; rows * cols];
+                    let layout = view.layout;
+                    job.queue_transfer(
+                        &view,
+                        packed.as_mut_ptr(),
+                        &layout,
+                        Direction::ToHost,
+                        true,
+                    )?;
+                    Ok(packed)
+                }
+            });
+            let on_device = on_device.unwrap();
+            for ((sent, back), held) in
+                sent.chunks(step).zip(back.chunks(step)).zip(on_device.chunks(cols))
+            {
+                assert!(sent[..cols] == *held && back[..cols] == *held, "{rows} rows");
+                assert!(back[cols..].iter().all(|&byte| byte == 7));
+            }
+        }
+    }
+}
