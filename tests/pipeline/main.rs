@@ -5,6 +5,7 @@ mod support;
 
 mod chains;
 mod custom;
+mod edge_cases;
 mod geometry;
 mod refusals;
 mod running;
