@@ -46,6 +46,14 @@ struct KernelsPage;
 #[doc = include_str!("../docs/porting.md")]
 struct PortingPage;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/pipelines.md")]
+struct PipelinesPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/ops.md")]
+struct OpsPage;
+
 pub use context::{AsContext, Context, Event, Handover, Worker};
 pub use device::{Device, DeviceKind, Platform, platforms};
 pub use error::{Error, ImageProblem, Result, check_status};

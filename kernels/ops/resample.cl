@@ -65,8 +65,9 @@ INLINE void resample(steps_In0* values, TAKE_INPUT(src), const Columns* columns,
     Taps down = taps_for(y, crop.w, scale_for(crop.w, size.y), false);
     __global const steps_In0* upper = ROW(const steps_In0, src, crop.y + down.near);
     __global const steps_In0* lower = ROW(const steps_In0, src, crop.y + down.far);
-    // Halving averages four integers, and then a tie rounds up.
-    float tie = all(crop.zw == 2 * size) ? 0.125f : 0;
+    // Halving averages four integers, and then a tie rounds up, or with two channels to even.
+    bool halves = all(crop.zw == 2 * size), copies = all(crop.zw == size);
+    float tie = halves && steps_CN0 != 2 ? 0.125f : 0;
 #if COOPERATIVE
     UNROLL for (int i = 0; i < PIXELS; ++i) {
 #else
@@ -79,10 +80,11 @@ INLINE void resample(steps_In0* values, TAKE_INPUT(src), const Columns* columns,
             values[i * steps_CN0 + c] = upper[near + c];
 #elif RESAMPLES_BYTES
             int above = WEIGHT(1 - down.share) * (ACROSS(upper) >> 4), below = WEIGHT(down.share) * (ACROSS(lower) >> 4);
-            values[i * steps_CN0 + c] = ((above >> 16) + (below >> 16) + 2) >> 2;
+            int quarters = (above >> 16) + (below >> 16);
+            values[i * steps_CN0 + c] = (quarters + (halves && steps_CN0 == 2 ? 1 + (quarters >> 2 & 1) : 2)) >> 2;
 #else
             float mixed = ACROSS(upper) * (1 - down.share) + ACROSS(lower) * down.share;
-            values[i * steps_CN0 + c] = SATURATE(float, RESAMPLED, sizeof(steps_In0) < 4 ? mixed + tie : mixed);
+            values[i * steps_CN0 + c] = copies ? upper[near + c] : SATURATE(float, RESAMPLED, sizeof(steps_In0) < 4 ? mixed + tie : mixed);
 #endif
         }
     }

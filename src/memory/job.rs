@@ -164,6 +164,10 @@ impl<'a> Job<'a> {
 
     /// Empties the caller's image.
     pub fn clear(&self, image: ImageMut<'_>) -> Result<()> {
+        if image.is_borrowed {
+            let problem = "has a fixed size, but the result is empty; pass an image of its own";
+            return Err(ImageProblem::Shape(problem.into()).of(DESTINATION));
+        }
         if let Image::Device(umat) = image.image() {
             refuse_mapped(umat, DESTINATION)?;
         }

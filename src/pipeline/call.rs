@@ -11,9 +11,9 @@ use super::graph::{Id, Shapes, refusal};
 use super::plan::{Pass, Work};
 use super::prepared::Prepared;
 use super::stage::Kind;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, Image, ImageMut, Input, Output, SOURCE, Shape, View};
-use crate::ops::{self, Chain, Described, Fused, MOST_SOURCES, Mapping, Resize, Window};
+use crate::ops::{self, Chain, Described, Fused, MOST_SOURCES, Mapping, Resize};
 
 /// The inputs, crops and parameters of one run of a [`Pipeline`](super::Pipeline).
 #[must_use = "nothing happens until `run`"]
@@ -87,7 +87,7 @@ impl<'a> Call<'a> {
                 |slot: usize| earlier.get(slot).unwrap_or_else(|| &later[slot - earlier.len() - 1]);
             let sources = pass.reads.iter().map(|&id| self.source(id, &stored));
             let sources = sources.collect::<Result<SmallVec<[_; MOST_SOURCES]>>>()?;
-            if pass.writes == graph.result {
+            if pass.writes == graph.result && !graph.ends_in_a_copy() {
                 return self.one_pass(pass, chains, shapes, &sources, dst);
             }
             self.one_pass(pass, chains, shapes, &sources, own[0].image_mut())?;
@@ -136,17 +136,17 @@ impl<'a> Call<'a> {
             (Work::Windows { after: last, .. }, ..) => {
                 let shape = shapes[graph.sources[last.leaves[0]][0]];
                 let described = Described { shape, is_region: before.is_none() && src.is_region() };
-                let windows = last.leaves.iter().filter_map(|&id| match &graph[id].kind {
-                    Kind::Window { describe: Some(describe), .. } => Some(describe(described)),
-                    _ => graph.window(id).cloned().map(Ok),
-                });
-                let windows = windows.collect::<Result<SmallVec<[Window; 2]>>>()?;
+                let windows = self.pipeline.windows(&last.leaves, described)?;
                 Fused { before, windows: &windows, after }.apply(src, dst, ctx)
             }
             (_, _, Kind::Whole(whole)) => (whole.run)(src, dst, ctx),
             _ => unreachable!("a map has a chain, and a whole pass a whole stage"),
         };
-        run().map_err(|cause| graph[pass.writes].blame(cause))
+        run().map_err(|cause| match cause {
+            // The log names the expression, which need not be the pass's last stage.
+            Error::Build { .. } if pass.work != Work::Whole => cause,
+            _ => graph[pass.writes].blame(cause),
+        })
     }
 
     /// With this run's parameters.

@@ -9,6 +9,7 @@ use crate::ops::{Expression, MOST_PARAMETERS, MOST_SOURCES, NUMERIC, Step, check
 use crate::pixel::{PixelType, ScalarType};
 use crate::scan_kernel::scan_kernel_into;
 
+pub(super) const KERNEL: &str = "kernel";
 const NAME: &str = "expression";
 
 /// A caller's own OpenCL C.
@@ -61,7 +62,7 @@ impl Stage {
     }
 
     /// A whole kernel, in any form that [`scan_kernel_into`] binds, which writes an image of this
-    /// stage's size and of type `typ`.
+    /// stage's size and of type `typ`. Pixels that it does not write are zero.
     ///
     /// # Safety
     /// As for [`scan_kernel_into`], for every image that the pipeline is run on.
@@ -69,26 +70,31 @@ impl Stage {
         let (source, name) = (source.to_owned(), name.to_owned());
         let run: Run = Box::new(move |src, mut dst, ctx| {
             let shape = src.flat_shape(SOURCE)?.with_pixel(PixelType::new(typ)?);
-            ctx.job(|job| job.reshape(&mut dst, shape, DESTINATION))?;
+            ctx.job(|job| {
+                // Always one of the pipeline's own images, which are packed.
+                let own = job.create(dst.reborrow(), shape, DESTINATION)?;
+                job.fill(own.mem, shape.bytes(), 0)
+            })?;
             // SAFETY: promised by whoever made the stage.
             unsafe { scan_kernel_into(&src, &mut dst, &source, &name, ctx) }
         });
         let whole = Whole { run, size: |size| size, launches: 1, reads: 1 };
-        self.whole("kernel", whole, |_| PixelType::new(typ))
+        self.whole(KERNEL, whole, |_| PixelType::new(typ))
     }
 }
 
 fn names(parameters: &[(&str, f32)]) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for &(name, _) in parameters {
-        let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
+        let is_identifier = name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let is_taken = matches!(name, "a" | "b" | "c" | "d")
             || name.starts_with("cvcl_")
             || names.iter().any(|other| other == name);
         if !is_identifier || is_taken {
             let reason = format!(
-                "{name:?} cannot name a parameter; use a C identifier of its own, other than a to d"
+                "{name:?} cannot name a parameter; use a C identifier of its own that starts in lower \
+                 case, other than a to d"
             );
             return Err(Error::unsupported(NAME, reason));
         }

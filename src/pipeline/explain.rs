@@ -43,7 +43,7 @@ impl Plan {
             Cost { stages, result, launches, bytes: bytes + result.bytes() }
         };
         let mut costs: Vec<_> = passes.iter().map(cost).collect();
-        if passes.last().is_none_or(|pass| pass.writes != graph.result) {
+        if graph.ends_in_a_copy() {
             let result = shapes[graph.result];
             costs.push(Cost {
                 stages: vec!["copy"],

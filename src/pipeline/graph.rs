@@ -7,6 +7,7 @@ use std::sync::Arc;
 use opencv::core::{Rect, Size};
 use smallvec::SmallVec;
 
+use super::custom::KERNEL;
 use super::geometry::expect_inside;
 use super::stage::{Kind, Node, Stage};
 use crate::error::{Error, ImageProblem, Result};
@@ -74,6 +75,13 @@ impl Graph {
         self.stages.len()
     }
 
+    /// No pass writes the destination: nothing computes the result, or a caller's kernel does, whose
+    /// image is cleared first and so cannot be one that may share an input's pixels.
+    pub fn ends_in_a_copy(&self) -> bool {
+        let result = &self[self.result];
+        matches!(result.kind, Kind::Input | Kind::Crop(_)) || result.name == KERNEL
+    }
+
     /// The stage that gave this one its size.
     pub fn sized_by(&self, mut id: Id) -> Id {
         while matches!(self[id].kind, Kind::Pixel { .. } | Kind::Window { .. }) {
@@ -96,10 +104,16 @@ impl Graph {
         if !crops.is_empty() && !self[self.result].is_batch {
             return Err(refusal("it was given crops, but has no `resize_crops` stage"));
         }
+        inputs.iter().try_for_each(|&shape| addressable(shape, "the input").map(drop))?;
         let mut shapes = Shapes::from_slice(inputs);
         for id in self.inputs..self.len() {
-            let size = self.size(id, &shapes, crops).map_err(|cause| self[id].blame(cause))?;
-            shapes.push(Shape::new(size.height as usize, size.width as usize, self[id].pixel));
+            let shape = self.size(id, &shapes, crops).and_then(|Size { width, height }| {
+                addressable(
+                    Shape::new(height as usize, width as usize, self[id].pixel),
+                    "the result",
+                )
+            });
+            shapes.push(shape.map_err(|cause| self[id].blame(cause))?);
         }
         Ok(shapes)
     }
@@ -132,4 +146,12 @@ impl Graph {
             Kind::Input | Kind::Pixel { .. } | Kind::Window { .. } => Ok(first.size()),
         }
     }
+}
+
+fn addressable(shape: Shape, role: &str) -> Result<Shape> {
+    let reach = match shape.rows.checked_mul(shape.row_bytes()) {
+        Some(_) => shape.packed().check_reach(),
+        None => Err(ImageProblem::PastOffsetLimit(u64::MAX)),
+    };
+    reach.map(|()| shape).map_err(|problem| problem.of(role))
 }

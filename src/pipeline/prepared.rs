@@ -11,7 +11,9 @@ use super::plan::{Group, Pass, Work, plan};
 use super::stage::Kind;
 use crate::context::{Context, Mem, Shared};
 use crate::error::Result;
-use crate::ops::{Chain, Step};
+use crate::ops::{Chain, Described, Step, Window};
+
+type Windows = (Described, Arc<[Window]>);
 
 pub(super) struct Prepared {
     pub ctx: Context,
@@ -24,6 +26,8 @@ pub(super) struct Prepared {
     pub slots: HashMap<Id, usize>,
     /// One for each run that was ever queueing at the same time as the others.
     pub idle_workspaces: Mutex<Vec<Vec<UMat>>>,
+    /// By its first window, each pass's windows for the last image that it saw.
+    windows: Mutex<HashMap<Id, Windows>>,
     _tables: HashMap<Id, Arc<Mem>>,
 }
 
@@ -35,7 +39,7 @@ impl Prepared {
             for id in graph.inputs..graph.len() {
                 let node = &graph[id];
                 let source = graph[graph.sources[id][0]].pixel.scalar;
-                let work = graph.step(id).map_or(source, |step| step.work);
+                let work = graph.step(id).map_or(source, Step::computes_in);
                 let mut prepare = || {
                     let scalars = [source, work, node.pixel.scalar];
                     scalars.into_iter().try_for_each(|scalar| job.require(node.name, scalar))?;
@@ -69,11 +73,26 @@ impl Prepared {
             chains: chains.collect(),
             slots: slots(&graph, &passes),
             idle_workspaces: Mutex::default(),
+            windows: Mutex::default(),
             _tables: tables,
             defaults,
             passes,
             graph,
         })
+    }
+
+    pub fn windows(&self, ids: &[Id], source: Described) -> Result<Arc<[Window]>> {
+        let mut known = self.windows.lock();
+        if let Some((_, windows)) = known.get(&ids[0]).filter(|known| known.0 == source) {
+            return Ok(windows.clone());
+        }
+        let windows = ids.iter().filter_map(|&id| match &self.graph[id].kind {
+            Kind::Window { describe: Some(describe), .. } => Some(describe(source)),
+            _ => self.graph.window(id).cloned().map(Ok),
+        });
+        let windows: Arc<[Window]> = windows.collect::<Result<_>>()?;
+        known.insert(ids[0], (source, windows.clone()));
+        Ok(windows)
     }
 }
 

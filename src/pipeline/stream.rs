@@ -75,7 +75,10 @@ impl Pipeline {
         if !(1..=MOST_FRAMES).contains(&frames) {
             return Err(refusal(format!("a stream holds 1 to {MOST_FRAMES} frames, not {frames}")));
         }
-        let ctx = &self.0.ctx;
+        let (graph, ctx) = (&self.0.graph, &self.0.ctx);
+        if graph.inputs != 1 || graph[graph.result].is_batch {
+            return Err(refusal("a stream gives each run one input, and no crops"));
+        }
         let queue = || {
             // SAFETY: the device is one of the context's.
             unsafe { CommandQueue::create(&ctx.to_opencl3()?, ctx.device().id(), 0) }

@@ -47,7 +47,7 @@ fn compiler_errors_give_the_callers_line() {
 #[test]
 fn parameter_names_stay_names() {
     let input = Stage::input(CV_8UC1).unwrap();
-    for name in ["", "a", "2x", "x = 1; float y", "cvcl_result"] {
+    for name in ["", "a", "2x", "ROWS", "x = 1; float y", "cvcl_result"] {
         let stage = unsafe { input.expression(&[], CV_8UC1, "a", &[(name, 0.0)]) };
         assert_error(stage, &["stage 1", "cannot name a parameter"]);
     }
@@ -62,4 +62,15 @@ fn a_whole_kernel_is_a_stage() {
     let least = inverted(&made!(|dst| erode_def(&gray(2), dst, &Mat::default())));
     let expected = made!(|dst| threshold(&least, dst, 200.0, 0.0, THRESH_TRUNC));
     assert_same(&made!(|dst| chain.run(&gray(2), dst)), &expected, "between passes");
+}
+
+#[test]
+fn pixels_that_a_kernel_leaves_are_zero() {
+    let idle = "__kernel void idle(__global const uchar* src, __global uchar* dst, int width, int height) {}";
+    let chain = pipeline(CV_8UC1, |input| unsafe {
+        input.dilate(Size::new(3, 3))?.dilate(Size::new(3, 3))?.kernel(idle, "idle", CV_8UC1)
+    });
+    let mut dst = gray(3);
+    chain.run(&gray(2), &mut dst).unwrap();
+    assert_eq!(count_non_zero(&dst).unwrap(), 0);
 }

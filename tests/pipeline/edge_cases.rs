@@ -185,7 +185,6 @@ fn a_stream_moves_between_threads_with_frames_in_flight() {
 }
 
 #[test]
-#[ignore = "two channels round ties up, and OpenCV rounds them to even"]
 fn halving_equals_opencv() {
     for typ in [CV_8UC4, CV_16UC1, CV_16SC1, CV_8UC2, CV_16UC2] {
         let (src, half) = (image(Size::new(80, 20), typ), Size::new(40, 10));
@@ -196,7 +195,6 @@ fn halving_equals_opencv() {
 }
 
 #[test]
-#[ignore = "a weight of zero times infinity gives NaN"]
 fn resizing_to_the_same_size_keeps_infinities() {
     let src = Mat::from_slice_2d(&[[1.0, f32::INFINITY], [3.0, 4.0]]).unwrap();
     let same = pipeline(CV_32FC1, |input| input.resize(Size::new(2, 2), INTER_LINEAR));
@@ -214,28 +212,24 @@ fn a_result_too_large_for_any_device_is_refused() {
             let large = Pipeline::new(&[&input], &to(CV_64F)(&large)?, &context())?;
             large.run(&image(SIZE, CV_8UC4), &mut Mat::default())
         });
-        assert_error(outcome, &[]);
+        assert_error(outcome, &["32-bit offsets"]);
     }
 }
 
 #[test]
-#[ignore = "the size overflows"]
-fn explaining_the_largest_size_does_not_panic() {
-    let _ = pipeline(CV_8UC1, |input| input.integral(CV_64F)).explain(Size::new(i32::MAX, 1));
+fn explaining_an_impossible_size_is_an_error() {
+    let sums = pipeline(CV_8UC1, |input| input.integral(CV_64F));
+    for size in [Size::new(i32::MAX, 1), Size::new(i32::MAX, i32::MAX), Size::new(20_000, 20_000)] {
+        assert_error(sums.explain(size), &["32-bit offsets"]);
+    }
 }
 
 #[test]
-#[ignore = "the count of bytes overflows"]
-fn explaining_the_largest_area_does_not_panic() {
-    let _ = pipeline(CV_8UC1, to(CV_64F)).explain(Size::new(i32::MAX, i32::MAX));
-}
-
-#[test]
-#[ignore = "the header is replaced by an empty one"]
 fn a_pinned_destination_keeps_its_pixels_when_a_result_is_empty() {
     let ctx = &context();
     let mut points = ctx.pinned(Size::new(1, 4), CV_32SC2).unwrap();
-    let _ = ops::find_non_zero(&ctx.zeros(SIZE, CV_8UC1).unwrap(), &mut points, ctx);
+    let outcome = ops::find_non_zero(&ctx.zeros(SIZE, CV_8UC1).unwrap(), &mut points, ctx);
+    assert_error(outcome, &["the result is empty"]);
     assert_eq!(points.mat().unwrap().size().unwrap(), Size::new(1, 4));
 }
 
@@ -270,13 +264,4 @@ fn a_stream_carries_copies_crops_and_kernels() {
             assert_same(&result, &made!(|dst| chain.run(&frame, dst)), &format!("{chain:?}"));
         }
     }
-}
-
-#[test]
-#[ignore = "the templates' macros replace these names"]
-fn a_parameter_may_have_a_name_that_a_template_uses() {
-    let chain = pipeline(CV_8UC1, |input| unsafe {
-        input.erode(SQUARE)?.expression(&[], CV_8UC1, "a * ROWS", &[("ROWS", 1.0)])
-    });
-    chain.run(&gray(1), &mut Mat::default()).unwrap();
 }

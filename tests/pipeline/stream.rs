@@ -45,6 +45,8 @@ fn an_error_belongs_to_its_frame() {
     }
     assert_same(stream.pop().unwrap().unwrap(), &by_opencv(&gray(4)), "after");
     assert_error(several_passes().stream(0), &["1 to 64"]);
+    let batch = crate::pipeline(CV_8UC1, |input| input.resize_crops(SIZE, 0));
+    assert_error(batch.stream(3), &["no crops"]);
 }
 
 #[test]

@@ -200,12 +200,7 @@ impl Code {
             if lanes == 1 { scalar.to_string() } else { format!("{scalar}{lanes}") }
         };
         let PixelType { scalar, channels } = link.result;
-        // A float holds every value of the narrower depths.
-        let work = if matches!(scalar, ScalarType::Int | ScalarType::Double) {
-            ScalarType::Double
-        } else {
-            ScalarType::Float
-        };
+        let work = Expression::work(scalar);
         let mut opening = format!("{{\n{} cvcl_result;\n", vector(work, channels));
         let mut names = String::new();
         for (&source, name) in link.sources.iter().zip('a'..) {

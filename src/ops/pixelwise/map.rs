@@ -137,7 +137,7 @@ fn send_crops(job: &mut Job<'_>, crops: &[Rect]) -> Result<opencl3::types::cl_me
     if crops.is_empty() {
         return Ok(null_mut());
     }
-    let entries: Vec<[i32; 4]> =
+    let entries: SmallVec<[[i32; 4]; 64]> =
         crops.iter().map(|crop| [crop.x, crop.y, crop.width, crop.height]).collect();
     let table =
         job.scratch_image(Shape::new(1, size_of_val(&*entries), PixelType::BYTE), SOURCE)?;

@@ -25,6 +25,16 @@ pub(crate) struct Expression {
     pub parameters: Vec<String>,
 }
 
+impl Expression {
+    /// The type in which its value is rounded. A float holds every value of the narrower depths.
+    pub(super) fn work(result: ScalarType) -> ScalarType {
+        match result {
+            ScalarType::Int | ScalarType::Double => ScalarType::Double,
+            _ => ScalarType::Float,
+        }
+    }
+}
+
 /// One of the steps in `pixel_steps.cl`, or an expression.
 #[derive(Debug, Clone)]
 pub(crate) struct Step {
@@ -61,6 +71,11 @@ impl Step {
             by_pixel: false,
             table,
         }
+    }
+
+    /// The widest type that the device needs for it, besides those of its pixels.
+    pub fn computes_in(&self) -> ScalarType {
+        if self.expression.is_some() { Expression::work(self.result.scalar) } else { self.work }
     }
 
     /// Applies the step to a caller's images: one or two, of the type that it was made for.
