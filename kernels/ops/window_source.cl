@@ -135,6 +135,11 @@ typedef struct {
 INLINE void load_row(LOADED* values, Rows rows, int j) {
     int offset = row_offset(rows.src, rows.src_step, rows.src_offset, 0, rows.edges, rows.top + j);
     copy_bordered(values, rows.src, rows.edges, offset, rows.left, rows.reach);
+#if HAS_BEFORE && (defined __x86_64__ || defined __aarch64__)
+    // The next row arrives while the window works on this one. A prefetch cannot fault.
+    __global const uchar* next = rows.src + ((long)offset + rows.src_step + rows.left * RAW_CN * SIZE(RAW));
+    for (int at = 0; at < rows.reach * RAW_CN * SIZE(RAW); at += 64) __builtin_prefetch((const void*)(size_t)(next + at));
+#endif
 }
 
 #endif

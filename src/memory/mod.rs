@@ -2,6 +2,7 @@
 
 mod buffer;
 mod convert;
+mod host_copy;
 mod image;
 mod image2d;
 mod job;
@@ -13,11 +14,11 @@ mod transfer;
 
 pub use buffer::UMatBuffer;
 pub use convert::{image_from_mat, mat_from_image};
+pub(crate) use host_copy::copy_in_parallel;
 pub(crate) use image::{Image, ImageMut};
 pub use image::{Input, Output};
 pub use image2d::Image2D;
 pub(crate) use job::{DESTINATION, Job, SOURCE};
 pub(crate) use layout::{Layout, Shape, View};
 pub use pinned::PinnedMat;
-pub(crate) use pinned::copy_in_parallel;
 pub(crate) use surroundings::Surrounded;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ptr::{null, null_mut};
-use std::sync::{LazyLock, mpsc};
 
 use cl3::command_queue::CL_BLOCKING;
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
@@ -11,31 +10,17 @@ use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
 use opencv::core::{Mat, Size};
 use opencv::prelude::*;
 use parking_lot::Mutex;
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::image::{HeaderMut, Image, ImageMut, Input, Output};
-use super::job::{DESTINATION, Job, SOURCE};
+use super::job::Job;
 use super::layout::Shape;
 use crate::context::{Context, Mem, cl, log_failure, runtime};
 use crate::error::{Result, check_status};
-
-/// Less than this is copied sooner than another thread wakes.
-const BYTES_PER_THREAD: usize = 512 << 10;
 
 const ROLE: &str = "the pinned image";
 
 /// Where each pinned image starts, and its bytes. A `Mat` over one does not tell.
 static PINNED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
-
-static COPIERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16));
-    ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .thread_name(|n| format!("cvcl-copy-{n}"))
-        .build()
-        .ok()
-});
 
 /// A host image that moves to and from a GPU several times faster than an ordinary `Mat`.
 ///
@@ -166,43 +151,4 @@ impl Drop for PinnedMat {
                 .and_then(|()| cl!(clFlush(queue)))
         });
     }
-}
-
-/// Copies between 2-D images of one shape.
-pub(crate) fn copy_in_parallel(from: &Mat, to: &mut Mat) -> Result<()> {
-    let (source, destination) = (from.image().layout(SOURCE)?, to.image().layout(DESTINATION)?);
-    assert_eq!(source.shape, destination.shape);
-    let (from, to) = ((from.data().cast_mut(), source.step), (to.data_mut(), destination.step));
-    // SAFETY: each image holds its layout.
-    unsafe { copy_rows(from, to, source.shape) };
-    Ok(())
-}
-
-/// Each side is its first row and its step. One core cannot keep up with the bus.
-///
-/// # Safety
-/// Both hold the rows of `shape`, and nothing else is using those of `to`.
-pub(super) unsafe fn copy_rows(from: (*mut u8, usize), to: (*mut u8, usize), shape: Shape) {
-    let ([from, to], bytes) =
-        ([from, to].map(|(data, step)| (data as usize, step)), shape.row_bytes());
-    let copy_row = move |y: usize| {
-        // SAFETY: the row lies inside both, and one thread alone writes it.
-        unsafe {
-            std::ptr::copy((from.0 + y * from.1) as *const u8, (to.0 + y * to.1) as *mut u8, bytes)
-        };
-    };
-    let Some(copiers) = (shape.bytes() > BYTES_PER_THREAD).then(|| COPIERS.as_ref()).flatten()
-    else {
-        return (0..shape.rows).for_each(copy_row);
-    };
-    // Waiting in rayon's own way would run a caller's other tasks here, under any lock it holds.
-    let (done, wait) = mpsc::sync_channel(1);
-    copiers.spawn(move || {
-        (0..shape.rows)
-            .into_par_iter()
-            .with_min_len(BYTES_PER_THREAD.div_ceil(bytes))
-            .for_each(copy_row);
-        done.send(()).ok();
-    });
-    wait.recv().ok();
 }

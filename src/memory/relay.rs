@@ -3,9 +3,10 @@
 
 use parking_lot::Mutex;
 
+use super::host_copy::copy_rows;
 use super::job::Job;
 use super::layout::{Layout, Shape, View};
-use super::pinned::{PinnedMat, copy_rows, is_pinned};
+use super::pinned::{PinnedMat, is_pinned};
 use super::transfer::Direction;
 use crate::context::{Event, log_failure};
 use crate::error::Result;
