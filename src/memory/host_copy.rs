@@ -1,11 +1,13 @@
 //! Copies within host memory, on several cores.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use opencv::core::Mat;
 use opencv::prelude::*;
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use super::image::Input;
 use super::job::{DESTINATION, SOURCE};
@@ -15,6 +17,8 @@ use crate::error::Result;
 const BAND_BYTES: usize = 128 << 10;
 /// Less than this is copied sooner than another thread wakes.
 const BYTES_PER_HELPER: usize = 1 << 20;
+/// About as long as the bus takes over a piece.
+const STAY_AWAKE: Duration = Duration::from_micros(500);
 
 static HELPERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)) - 1;
@@ -63,13 +67,30 @@ pub(super) unsafe fn copy_rows(from: (*mut u8, usize), to: (*mut u8, usize), sha
         pool.spawn(move || {
             for _ in 1..wanted.min(pool.current_num_threads()) {
                 let shared = shared.clone();
-                pool.spawn(move || work(&shared));
+                pool.spawn(move || help(|| work(&shared)));
             }
-            work(&shared);
+            help(|| work(&shared));
         });
     }
     work(&counts);
     while counts[1].load(Ordering::Acquire) < shape.rows {
         std::thread::yield_now();
     }
+}
+
+/// A helper that slept between the pieces of one transfer would wake too late for each.
+fn help(work: impl FnOnce()) {
+    thread_local!(static IS_WAITING: Cell<bool> = const { Cell::new(false) });
+    work();
+    if IS_WAITING.replace(true) {
+        return;
+    }
+    let mut last_work = Instant::now();
+    while last_work.elapsed() < STAY_AWAKE {
+        match rayon_core::yield_now() {
+            Some(Yield::Executed) => last_work = Instant::now(),
+            _ => std::hint::spin_loop(),
+        }
+    }
+    IS_WAITING.set(false);
 }
