@@ -7,14 +7,14 @@ use cl3::command_queue::CL_BLOCKING;
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
 use opencl3::command_queue::CommandQueue;
 use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
-use opencv::core::{Mat, Size};
+use opencv::core::{Mat, Size, UMatData};
 use opencv::prelude::*;
 use parking_lot::Mutex;
 
 use super::image::{HeaderMut, Image, ImageMut, Input, Output};
 use super::job::Job;
 use super::layout::Shape;
-use crate::context::{Context, Mem, cl, log_failure, runtime};
+use crate::context::{Context, Mem, Shared, cl, log_failure, runtime};
 use crate::error::{Result, check_status};
 
 const ROLE: &str = "the pinned image";
@@ -40,7 +40,21 @@ static PINNED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 #[derive(Debug)]
 pub struct PinnedMat {
     header: Mat,
+    /// After `header`, so that it is dropped after it.
+    _lease: Lease,
+}
+
+/// Frees its mapping, or leaves that to a later lease if headers are still alive.
+#[derive(Debug)]
+struct Lease(Option<Mapping>);
+
+/// Safe code can keep a header past any borrow, as `Mat::t` does, so OpenCV counts the headers.
+#[derive(Debug)]
+struct Mapping {
+    /// It starts at 1, so that OpenCV never tries to free the pixels itself.
+    headers: Mutex<UMatData>,
     mem: Mem,
+    data: Shared,
     queue: CommandQueue,
 }
 
@@ -59,7 +73,9 @@ impl Job<'_> {
         let (flags, access) =
             (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
         let (queue, bytes, mut status) = (self.ctx().queue()?, shape.bytes(), 0);
-        // SAFETY: the mapping covers the image, and lasts until the header is dropped.
+        // `u` copies the counter, which has no constructor of its own here.
+        let mut headers = Mat::from_slice_2d(&[[0u8]])?.u();
+        // SAFETY: the mapping covers the image, and it and the counter outlast every header.
         let mut pinned = unsafe {
             let mem = Mem::create(self.ctx().as_raw(), flags, bytes, null_mut())?;
             let data = runtime()?.clEnqueueMapBuffer(
@@ -75,12 +91,15 @@ impl Job<'_> {
                 &raw mut status,
             );
             check_status("clEnqueueMapBuffer", status)?;
-            let header = Mat::new_size_with_data_unsafe_def(
+            let mut header = Mat::new_size_with_data_unsafe_def(
                 shape.size(),
                 shape.pixel.typ(),
                 data.unwrap_or_default(),
             )?;
-            PinnedMat { header, mem, queue }
+            headers.set_refcount(2);
+            header.set_u(&headers);
+            let (headers, data) = (Mutex::new(headers), Shared(data.unwrap_or_default()));
+            PinnedMat { header, _lease: Lease(Some(Mapping { headers, mem, data, queue })) }
         };
         pinned.header.data_bytes_mut()?.fill(0);
         PINNED.lock().insert(pinned.data_mut() as usize, bytes);
@@ -98,8 +117,8 @@ pub(super) fn is_pinned(data: *const u8) -> bool {
 }
 
 impl PinnedMat {
-    /// The pixels, for OpenCV to read. As with `Mat::from_slice`, no header made from the result
-    /// may outlive the borrow.
+    /// The pixels, for OpenCV to read. If something made from them, such as a `MatExpr`, is still
+    /// alive when this image is dropped, they stay valid; a later `PinnedMat` frees them.
     pub fn mat(&self) -> Result<BoxedRef<'_, Mat>> {
         Ok(Mat::copy(&self.header)?)
     }
@@ -141,14 +160,45 @@ impl Output for PinnedMat {
     }
 }
 
-impl Drop for PinnedMat {
+impl Drop for Lease {
     fn drop(&mut self) {
-        let (queue, data) = (self.queue.get(), self.data_mut());
-        PINNED.lock().remove(&(data as usize));
-        // SAFETY: this is the mapping that `pinned` made, and nothing borrows it any more.
+        static IN_USE: Mutex<Vec<Mapping>> = Mutex::new(Vec::new());
+        let mut mappings = IN_USE.lock();
+        mappings.extend(self.0.take());
+        mappings.retain(|mapping| mapping.headers.lock().refcount() > 1);
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        PINNED.lock().remove(&(self.data.0 as usize));
+        let (queue, mem) = (self.queue.get(), self.mem.get());
+        // SAFETY: this is the mapping that `pinned` made, and no header is left to use it.
         log_failure(unsafe {
-            cl!(clEnqueueUnmapMemObject(queue, self.mem.get(), data.cast(), 0, null(), null_mut()))
+            cl!(clEnqueueUnmapMemObject(queue, mem, self.data.0, 0, null(), null_mut()))
                 .and_then(|()| cl!(clFlush(queue)))
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use opencv::core::{CV_8UC1, Scalar, sum_elems};
+
+    use super::*;
+
+    #[test]
+    fn the_memory_lasts_as_long_as_any_header() {
+        let (ctx, size) = (Context::from_opencv().unwrap(), Size::new(1000, 1000));
+        let mut image = ctx.pinned(size, CV_8UC1).unwrap();
+        let another = ctx.pinned(size, CV_8UC1).unwrap();
+        image.mat_mut().unwrap().set_scalar(Scalar::all(3.0)).unwrap();
+        let (data, escaped) = (image.header.data(), image.mat().unwrap().t().unwrap());
+        drop(image);
+        ctx.finish().unwrap();
+        assert!(is_pinned(data));
+        assert_eq!(sum_elems(&escaped).unwrap()[0], 3e6);
+        drop((escaped, another));
+        assert!(!is_pinned(data));
     }
 }

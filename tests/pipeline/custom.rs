@@ -8,7 +8,7 @@ use crate::support::{assert_error, assert_same, context, noise};
 use crate::{made, pipeline};
 
 #[test]
-fn an_expression_joins_inputs_and_takes_parameters() {
+fn small_expressions_join_inputs_and_take_parameters() {
     let random = &mut Rng::with_seed(20);
     let [first, second] = [(); 2].map(|()| noise(random, Size::new(37, 9), CV_8UC3));
     let [a, b] = [(); 2].map(|()| Stage::input(CV_8UC3).unwrap());
@@ -23,7 +23,7 @@ fn an_expression_joins_inputs_and_takes_parameters() {
 }
 
 #[test]
-fn expressions_fuse_on_both_sides_of_a_window() {
+fn small_expressions_fuse_on_both_sides_of_a_window() {
     let src = noise(&mut Rng::with_seed(21), Size::new(70, 20), CV_8UC3);
     let chain = pipeline(CV_8UC3, |input| unsafe {
         let green = input.expression(&[], CV_8UC1, "a.y", &[])?;

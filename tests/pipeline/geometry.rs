@@ -29,7 +29,7 @@ fn planes(image: &Mat) -> Vector<Mat> {
 }
 
 #[test]
-fn planes_lie_one_under_another() {
+fn small_planes_lie_one_under_another() {
     let random = &mut Rng::with_seed(11);
     for (typ, width) in [(CV_8UC3, 64), (CV_8UC3, 37), (CV_16SC2, 1), (CV_32FC4, 130)] {
         let src = noise(random, Size::new(width, 11), typ);
@@ -39,7 +39,7 @@ fn planes_lie_one_under_another() {
 }
 
 #[test]
-fn a_batch_of_crops_becomes_one_tensor_in_one_launch() {
+fn small_crops_become_one_tensor_in_one_launch() {
     let src = noise(&mut Rng::with_seed(12), Size::new(201, 97), CV_8UC3);
     let crops = [Rect::new(0, 0, 201, 97), Rect::new(200, 96, 1, 1), Rect::new(33, 7, 17, 60)];
     for size in [Size::new(32, 16), Size::new(23, 5)] {
