@@ -208,6 +208,8 @@ pub fn all(ctx: &Context) -> cvcl::Result<Vec<Operation>> {
         ("soften", vec![convert(CV_8U, 1.25, -10.0), gaussian(7), binary(128.0)]),
         ("relief", vec![gray(), derivative(1, CV_16S, 1), convert(CV_8U, 0.5, 128.0)]),
         ("local contrast", vec![gray(), mean(15), brighter, erode()]),
+        ("smooth twice", vec![gaussian(7), mean(5)]),
+        ("float slope", vec![convert(CV_32F, 1.0, 0.0), gaussian(5), derivative(1, CV_32F, 1)]),
         (
             "thumbnail",
             vec![resized(Size::new(1001, 563)), gray(), mean(3), convert(CV_32F, 0.5, 0.0)],

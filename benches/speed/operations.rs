@@ -135,6 +135,8 @@ fn windows() -> Vec<Operation> {
         [(3, CV_8UC1), (7, CV_8UC1), (15, CV_8UC1), (101, CV_8UC1), (3, CV_8UC3), (15, CV_16UC1)];
     let others = [
         morphology("dilate", MORPH_DILATE, 5, CV_8UC4),
+        morphology("open", MORPH_OPEN, 3, CV_8UC1),
+        morphology("open", MORPH_OPEN, 5, CV_8UC3),
         morphology("open", MORPH_OPEN, 15, CV_8UC1),
         adaptive("mean", ADAPTIVE_THRESH_MEAN_C, 31),
         adaptive("Gaussian", ADAPTIVE_THRESH_GAUSSIAN_C, 9),

@@ -1,10 +1,12 @@
 // What a window sees past the edges of its source. Columns here are channels.
 
+typedef JOIN(SRC, 4) Fill;
+
 // `bounds` holds the left, top, right and bottom of the pixels that exist, relative to the origin.
 typedef struct {
     int4 bounds;
     int border;
-    JOIN(SRC, 4) fill;
+    Fill fill;
 #if HAS_BEFORE
     __global const uchar* table;
     const before_Numbers* numbers;
@@ -44,9 +46,10 @@ enum { CONSTANT, REPLICATE, REFLECT, WRAP, REFLECT_101 };
 #define OUTSIDE INT_MIN
 
 // The pixel in first..end that stands in for `at`, as `cv::borderInterpolate` finds it.
-INLINE int stand_in(int at, int first, int end, int border) {
+#define stand_in(at, first, end, border) find_stand_in(at, first, end, border, IS_CONSTANT)
+INLINE int find_stand_in(int at, int first, int end, int border, const bool is_constant) {
     bool is_inside = first <= at && at < end;
-    if (IS_CONSTANT) return is_inside ? at : OUTSIDE;
+    if (is_constant) return is_inside ? at : OUTSIDE;
     int length = end - first, skip = border == REFLECT_101, edge = at < first ? first : end - 1;
     int outward = at < first ? -1 : 1;
     int near = border == REPLICATE ? edge : border == WRAP ? at - outward * length : 2 * edge - at + outward * !skip;
@@ -82,7 +85,7 @@ INLINE SRC bordered(__global const uchar* src, const Edges* edges, int offset, i
 }
 
 // The arguments that both window kernels start with.
-#define WINDOW_INPUT INPUT(src), int4 bounds, int border, JOIN(SRC, 4) fill BEFORE_INPUT
+#define WINDOW_INPUT INPUT(src), int4 bounds, int border, Fill fill BEFORE_INPUT
 
 // For a CPU's thread: `count` values of the row at `offset`, from column `left` on.
 INLINE void copy_bordered(SRC* values, __global const uchar* src, const Edges* edges, int offset, int left, int count) {

@@ -61,6 +61,17 @@ INLINE void find_columns(Columns* columns, int first, int count, int4 crop, int 
     }
 }
 
+// Both neighbours of a pixel of bytes lie within 8 bytes, or the far one has no weight. Fetching
+// them first leaves a CPU with arithmetic that it can vectorise.
+INLINE void gather_pairs(ulong* pairs, __global const uchar* row, __global const uchar* last, const int* near, long count) {
+    for (; count > 0 && last - row - near[count - 1] < 7; --count) {
+        uchar bytes[8];
+        for (int i = 0; i < 8; ++i) bytes[i] = row[LESSER((long)near[count - 1] + i, last - row)];
+        pairs[count - 1] = as_ulong(vload8(0, bytes));
+    }
+    PRAGMA(unroll 4) for (long i = 0; i < count; ++i) pairs[i] = as_ulong(vload8(0, row + near[i]));
+}
+
 INLINE void resample(steps_In0* values, TAKE_INPUT(src), const Columns* columns, int count, int4 crop, int y, int2 size) {
     Taps down = taps_for(y, crop.w, scale_for(crop.w, size.y), false);
     __global const steps_In0* upper = ROW(const steps_In0, src, crop.y + down.near);
@@ -68,23 +79,30 @@ INLINE void resample(steps_In0* values, TAKE_INPUT(src), const Columns* columns,
     // Halving averages four integers, and then a tie rounds up, or with two channels to even.
     bool halves = all(crop.zw == 2 * size), copies = all(crop.zw == size);
     float tie = halves && steps_CN0 != 2 ? 0.125f : 0;
+#define TAP(row, side) row[(long)(side ? columns->far : columns->near)[i] + c]
 #if COOPERATIVE
     UNROLL for (int i = 0; i < PIXELS; ++i) {
+#elif LINEAR && RESAMPLES_BYTES
+    ulong upper_pairs[PIXELS], lower_pairs[PIXELS];
+    gather_pairs(upper_pairs, upper, src + src_last, columns->near, count);
+    gather_pairs(lower_pairs, lower, src + src_last, columns->near, count);
+#undef TAP
+#define TAP(row, side) ((int)(row##_pairs[i] >> 8 * (side * steps_CN0 + c)) & 255)
+    VECTORISE(16) for (int i = 0; i < count; ++i) {
 #else
     for (long i = 0; i < count; ++i) {
 #endif
-        long near = columns->near[i], far = columns->far[i];
-#define ACROSS(row) (row[near + c] * columns->weights[0][i] + row[far + c] * columns->weights[1][i])
+#define ACROSS(row) (TAP(row, 0) * columns->weights[0][i] + TAP(row, 1) * columns->weights[1][i])
         UNROLL for (int c = 0; c < steps_CN0; ++c) {
 #if !LINEAR
-            values[i * steps_CN0 + c] = upper[near + c];
+            values[i * steps_CN0 + c] = TAP(upper, 0);
 #elif RESAMPLES_BYTES
             int above = WEIGHT(1 - down.share) * (ACROSS(upper) >> 4), below = WEIGHT(down.share) * (ACROSS(lower) >> 4);
             int quarters = (above >> 16) + (below >> 16);
             values[i * steps_CN0 + c] = (quarters + (halves && steps_CN0 == 2 ? 1 + (quarters >> 2 & 1) : 2)) >> 2;
 #else
             float mixed = ACROSS(upper) * (1 - down.share) + ACROSS(lower) * down.share;
-            values[i * steps_CN0 + c] = copies ? upper[near + c] : SATURATE(float, RESAMPLED, sizeof(steps_In0) < 4 ? mixed + tie : mixed);
+            values[i * steps_CN0 + c] = copies ? TAP(upper, 0) : SATURATE(float, RESAMPLED, sizeof(steps_In0) < 4 ? mixed + tie : mixed);
 #endif
         }
     }

@@ -9,9 +9,9 @@ typedef struct {
     int multiplier, threshold, above, below;
 } Numbers;
 
-// Several WINDOWS can share one pass over their source, if a chain `after` joins their results.
+// Two WINDOWS can share one pass over their source, if a chain `after` joins their results.
 typedef struct {
-    Numbers of[WINDOWS];
+    Numbers of[2];
 } AllNumbers;
 
 #define PLUS(a, b) ((a) + (b))
@@ -52,21 +52,14 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 
 // Where sums of bytes fit 16 bits, a GPU keeps two in each word and halves its work. The two are
 // for the values 0 and 2, or 1 and 3, of each four.
-#if PAIRED
-#define TOTALS (STORE_SPAN / 2)
-#define VALUE_OF(total) ((total) / 2 * 4 + (total) % 2)
-#define TOTAL_OF(value) ((value) / 4 * 2 + (value) % 2)
-#define PART_OF(total, value) ((value) & 2 ? (total) >> 16 : (total) & 0xffff)
-#else
-#define TOTALS STORE_SPAN
-#define VALUE_OF(total) (total)
-#define TOTAL_OF(value) (value)
-#define PART_OF(total, value) (total)
-#endif
+#define TOTALS (PAIRED ? STORE_SPAN / 2 : STORE_SPAN)
+#define VALUE_OF(total) (PAIRED ? (total) / 2 * 4 + (total) % 2 : (total))
+#define TOTAL_OF(value) (PAIRED ? (value) / 4 * 2 + (value) % 2 : (value))
+#define PART_OF(total, value) (!PAIRED ? (total) : (SUM)((value) & 2 ? (uint)(total) >> 16 : (uint)(total) & 0xffff))
 
+#define PASS_RESULT(w) results + w,
 #if HAS_AFTER
 #define AFTER_INPUT CHAIN_INPUT(after)
-#define PASS_RESULT(w) results + w,
 #define USE_RESULTS(to)                                                  \
     DST joined;                                                          \
     after(RESULTS(PASS_RESULT) &joined, after_table, &after_numbers);    \
@@ -76,10 +69,9 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 #define USE_RESULTS(to) to = results[0];
 #endif
 
-// Finishes and stores row r of a work-item's rows, once its centres are read. `total` is an
-// expression in the window `w` and in `i`.
-#define FINISH_ROW(r, x, y, count, total)                   \
-    SPAN_TO_STORE(out, x, y)                                \
+// Runs `use` on the `results` for each `value` of a span. `total` is an expression in the window `w`
+// and in `i`.
+#define EACH_FINISHED(count, total, use)                    \
     EACH(value, STORE_SPAN, count) {                        \
         RESULT results[WINDOWS];                            \
         UNROLL for (int w = 0, i = TOTAL_OF(value); w < WINDOWS; ++w) { \
@@ -88,8 +80,13 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
             total_ = PART_OF(total_, value);                \
             results[w] = FINISH(total_, CENTRE(value));     \
         }                                                   \
-        USE_RESULTS(out[value])                             \
-    }                                                       \
+        use                                                 \
+    }
+
+// Finishes and stores row r of a work-item's rows, once its centres are read.
+#define FINISH_ROW(r, x, y, count, total)                   \
+    SPAN_TO_STORE(out, x, y)                                \
+    EACH_FINISHED(count, total, USE_RESULTS(out[value]))    \
     PUT(out, r, x, y)
 
 #define EMIT(r, x, y, count, total)              \
@@ -104,7 +101,11 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 
 // The distance between taps. If a CPU's compiler knew it, it would carry each loaded value on to
 // the next pixel and then fail to vectorise the loop.
-#define TAP_STRIDE (COOPERATIVE ? CN : CN + (rows >> 31))
+#if COOPERATIVE
+#define TAP_STRIDE CN
+#else
+#define TAP_STRIDE (CN + (rows >> 31))
+#endif
 
 // The arguments that both kernels end with.
 #define WINDOW_OUTPUT OUTPUT(dst), int width, int rows, INPUT(centre), \

@@ -55,7 +55,9 @@ pub(crate) use pixelwise::{
 pub(crate) use scan::scan_type;
 pub(crate) use tuning::Tuning;
 pub(crate) use types::{FILTERED, NUMERIC, check_pixel};
-pub(crate) use window::{Described, Fused, Morphology, Window, kernel_weights};
+pub(crate) use window::{
+    Described, Fused, MOST_WINDOWS, Morphology, Nested, Window, kernel_weights,
+};
 
 pub use copy::copy;
 pub use histogram::{equalize_hist, histogram};

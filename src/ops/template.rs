@@ -40,7 +40,7 @@ pub(super) use kernel_file;
 
 /// The arguments of one of our kernels.
 #[derive(Default)]
-pub(super) struct Arguments<'a>(SmallVec<[Slot<'a>; 20]>);
+pub(super) struct Arguments<'a>(SmallVec<[Slot<'a>; 32]>);
 
 impl<'a> Arguments<'a> {
     /// An `INPUT`. One that the kernel loads with a guard has been through [`Job::loadable`].
@@ -72,6 +72,11 @@ impl<'a> Arguments<'a> {
 
     pub fn value(self, value: &'a impl Pod) -> Self {
         self.slot(Slot::Bytes(bytemuck::bytes_of(value)))
+    }
+
+    pub fn then<'b: 'a>(mut self, further: &Arguments<'b>) -> Self {
+        self.0.extend_from_slice(&further.0);
+        self
     }
 
     pub fn slot(mut self, slot: Slot<'a>) -> Self {

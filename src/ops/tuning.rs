@@ -34,6 +34,12 @@ pub(crate) struct Tuning {
     pub window_span: [usize; 2],
     /// The same for a tall window.
     pub tall_window_span: [usize; 2],
+    /// The work-group for two windows in turn.
+    pub nested_group: [usize; 2],
+    /// A work-item's span, and its rows, for those.
+    pub nested_span: [usize; 2],
+    /// The longest sides of the first and the second that gain from one launch.
+    pub nested_window: [usize; 2],
     /// The longest side that is combined tap by tap in one pass: with weights, and without.
     pub short_window: [usize; 2],
     /// The tallest window with weights whose rows are all kept.
@@ -49,46 +55,50 @@ pub(crate) struct Tuning {
     pub column_group: [usize; 2],
 }
 
-const GPU: Tuning = Tuning {
-    cooperative: true,
-    lanes: 1,
-    long_span: [1, 1],
-    items: 256,
-    reducing_groups: [1024, 1],
-    counting_groups: [1024, 1],
-    histogram_copies: 32,
-    scan_chunks: 8,
-    window_group: [32, 4],
-    tall_window_group: [32, 8],
-    window_span: [8, 8],
-    tall_window_span: [4, 16],
-    short_window: [9, 8],
-    kept_rows: 15,
-    integral_rows: 9,
-    integral_runs: 40,
-    integral_share: 2,
-    column_group: [8, 120],
-};
-
-const CPU: Tuning = Tuning {
-    cooperative: false,
-    lanes: 64,
-    long_span: [4096, 8],
-    items: 1,
-    reducing_groups: [1, 2],
-    counting_groups: [1, 1],
-    histogram_copies: 4,
-    scan_chunks: 2,
-    window_group: [1, 1],
-    tall_window_group: [1, 1],
-    window_span: [1024, 64],
-    tall_window_span: [512, 64],
-    short_window: [31, 8],
-    kept_rows: 31,
-    ..GPU
-};
-
 impl Tuning {
+    pub const GPU: Self = Self {
+        cooperative: true,
+        lanes: 1,
+        long_span: [1, 1],
+        items: 256,
+        reducing_groups: [1024, 1],
+        counting_groups: [1024, 1],
+        histogram_copies: 32,
+        scan_chunks: 8,
+        window_group: [32, 4],
+        tall_window_group: [32, 8],
+        window_span: [8, 8],
+        tall_window_span: [4, 16],
+        nested_group: [32, 4],
+        nested_span: [8, 8],
+        nested_window: [7, 5],
+        short_window: [9, 8],
+        kept_rows: 15,
+        integral_rows: 9,
+        integral_runs: 40,
+        integral_share: 2,
+        column_group: [8, 120],
+    };
+
+    pub const CPU: Self = Self {
+        cooperative: false,
+        lanes: 64,
+        long_span: [4096, 8],
+        items: 1,
+        reducing_groups: [1, 2],
+        counting_groups: [1, 1],
+        histogram_copies: 4,
+        scan_chunks: 2,
+        window_group: [1, 1],
+        tall_window_group: [1, 1],
+        window_span: [1024, 64],
+        tall_window_span: [512, 64],
+        nested_window: [0, 0],
+        short_window: [31, 8],
+        kept_rows: 31,
+        ..Self::GPU
+    };
+
     pub fn of(job: &Job<'_>) -> &'static Self {
         Self::for_device(job.device())
     }
@@ -101,11 +111,11 @@ impl Tuning {
     pub fn for_device(device: &Device) -> &'static Self {
         static FORCED: OnceLock<Option<&Tuning>> = OnceLock::new();
         let forced = FORCED.get_or_init(|| match std::env::var("CVCL_TUNING").as_deref() {
-            Ok("gpu") => Some(&GPU),
-            Ok("cpu") => Some(&CPU),
+            Ok("gpu") => Some(&Self::GPU),
+            Ok("cpu") => Some(&Self::CPU),
             _ => None,
         });
-        forced.unwrap_or(if device.kind == DeviceKind::Cpu { &CPU } else { &GPU })
+        forced.unwrap_or(if device.kind == DeviceKind::Cpu { &Self::CPU } else { &Self::GPU })
     }
 }
 

@@ -8,12 +8,12 @@ use opencv::prelude::*;
 use smallvec::SmallVec;
 
 use super::graph::{Id, Shapes, refusal};
-use super::plan::{Pass, Work};
+use super::plan::{Group, Pass, Work};
 use super::prepared::Prepared;
 use super::stage::Kind;
 use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, Image, ImageMut, Input, Output, SOURCE, Shape, View};
-use crate::ops::{self, Chain, Described, Fused, MOST_SOURCES, Mapping, Resize};
+use crate::ops::{self, Chain, Described, Fused, MOST_SOURCES, Mapping, Nested, Resize};
 
 /// The inputs, crops and parameters of one run of a [`Pipeline`](super::Pipeline).
 #[must_use = "nothing happens until `run`"]
@@ -114,14 +114,15 @@ impl<'a> Call<'a> {
     fn one_pass(
         &self,
         pass: &Pass,
-        chains: &[Option<Chain>; 2],
+        chains: &[Option<Chain>; 3],
         shapes: &[Shape],
         sources: &[Source<'_>],
         dst: ImageMut<'_>,
     ) -> Result<()> {
         let Prepared { graph, ctx, .. } = self.pipeline;
-        let [before, after] = chains.each_ref().map(|chain| chain.as_ref().map(|c| self.tuned(c)));
-        let (before, after, src) = (before.as_deref(), after.as_deref(), sources[0].image());
+        let chains = chains.each_ref().map(|chain| chain.as_ref().map(|c| self.tuned(c)));
+        let ([before, between, after], src) =
+            (chains.each_ref().map(Option::as_deref), sources[0].image());
         let run = || match (&pass.work, after, &graph[pass.writes].kind) {
             (&Work::Map { resize, is_planar, .. }, Some(chain), _) => {
                 let resize = resize.and_then(|id| self.resize(id));
@@ -133,11 +134,19 @@ impl<'a> Call<'a> {
                     Mapping { chain, resize, plane_rows }.run(job, &views, dst)
                 })
             }
-            (Work::Windows { after: last, .. }, ..) => {
-                let shape = shapes[graph.sources[last.leaves[0]][0]];
-                let described = Described { shape, is_region: before.is_none() && src.is_region() };
-                let windows = self.pipeline.windows(&last.leaves, described)?;
-                Fused { before, windows: &windows, after }.apply(src, dst, ctx)
+            (Work::Windows { between: first, after: last, .. }, ..) => {
+                let windows = |group: &Group, is_region| {
+                    let shape = shapes[graph.sources[group.leaves[0]][0]];
+                    self.pipeline.windows(&group.leaves, Described { shape, is_region })
+                };
+                let is_region = before.is_none() && src.is_region();
+                let Some(first) = first else {
+                    let windows = &windows(last, is_region)?;
+                    return Fused { before, windows, after }.apply(src, dst, ctx);
+                };
+                let first = Fused { before, windows: &windows(first, is_region)?, after: between };
+                let second = Fused { before: None, windows: &windows(last, false)?, after };
+                Nested { first, second }.apply(src, dst, ctx)
             }
             (_, _, Kind::Whole(whole)) => (whole.run)(src, dst, ctx),
             _ => unreachable!("a map has a chain, and a whole pass a whole stage"),

@@ -7,11 +7,10 @@ use std::collections::BTreeSet;
 
 use super::graph::{Graph, Id};
 use super::stage::Kind;
-use crate::ops::{MOST_LINKS, MOST_SOURCES, Step, Window};
+use crate::ops::{MOST_LINKS, MOST_SOURCES, MOST_WINDOWS, Step, Tuning, Window};
 
 /// A taller window loads each row so often that steps on the way in are better done once.
 const TALLEST_WITH_STEPS_BEFORE: usize = 9;
-const MOST_WINDOWS: usize = 2;
 
 /// Per-pixel stages, in order, and the other stages that they read. With none, it reads one.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,9 +26,10 @@ pub(super) enum Work {
         steps: Group,
         is_planar: bool,
     },
-    /// The leaves of `after` are the windows.
+    /// The leaves of `after` are the windows. Those of `between` are earlier ones that feed them.
     Windows {
         before: Group,
+        between: Option<Group>,
         after: Group,
     },
     Whole,
@@ -44,7 +44,7 @@ pub(super) struct Pass {
 }
 
 /// The last pass writes the result. There is none if that is an input or a crop of one.
-pub(super) fn plan(graph: &Graph) -> Vec<Pass> {
+pub(super) fn plan(graph: &Graph, tuning: &Tuning) -> Vec<Pass> {
     let (mut needed, mut passes) = (BTreeSet::from([graph.result]), Vec::new());
     while let Some(id) = needed.pop_last() {
         let (work, reads) = match graph[id].kind {
@@ -53,8 +53,8 @@ pub(super) fn plan(graph: &Graph) -> Vec<Pass> {
                 continue;
             }
             Kind::Whole(_) => (Work::Whole, graph.sources[id].clone()),
-            Kind::Planar => graph.fuse(graph.sources[id][0], true),
-            _ => graph.fuse(id, false),
+            Kind::Planar => graph.fuse(graph.sources[id][0], true, tuning),
+            _ => graph.fuse(id, false, tuning),
         };
         needed.extend(&reads);
         passes.push(Pass { work, reads, writes: id });
@@ -83,7 +83,7 @@ impl Graph {
     }
 
     /// The pass that computes `last`, and what it reads.
-    fn fuse(&self, last: Id, is_planar: bool) -> (Work, Vec<Id>) {
+    fn fuse(&self, last: Id, is_planar: bool, tuning: &Tuning) -> (Work, Vec<Id>) {
         let steps = self.group(last);
         if self.ends_a_resize(&steps) {
             let resize = steps.leaves[0];
@@ -93,9 +93,10 @@ impl Graph {
             );
         }
         if !is_planar && self.ends_windows(&steps) {
-            let before = self.steps_before(&steps.leaves);
+            let between = self.windows_before(&steps, tuning);
+            let before = self.steps_before(&between.as_ref().unwrap_or(&steps).leaves);
             let reads = before.leaves.clone();
-            return (Work::Windows { before, after: steps }, reads);
+            return (Work::Windows { before, between, after: steps }, reads);
         }
         let reads = steps.leaves.clone();
         (Work::Map { resize: None, steps, is_planar }, reads)
@@ -157,6 +158,18 @@ impl Graph {
             && (is_gray || self.treats_channels_alike(group))
     }
 
+    /// The windows, with their steps, whose result the windows of `after` take from local memory.
+    fn windows_before(&self, after: &Group, tuning: &Tuning) -> Option<Group> {
+        let source = self.sources[after.leaves[0]][0];
+        let between = self.group(source);
+        let (first, second) = (self.window(between.leaves[0])?, self.window(after.leaves[0])?);
+        let fits = first.nests_in(second, tuning)
+            && self.is_only_for(source, &after.leaves)
+            && self.ends_windows(&between)
+            && between.stages.len() + after.stages.len() <= MOST_LINKS / 2;
+        fits.then_some(between)
+    }
+
     fn steps_before(&self, windows: &[Id]) -> Group {
         let source = self.sources[windows[0]][0];
         let group = self.group(source);
@@ -181,8 +194,9 @@ impl Pass {
                 let planar = is_planar.then_some(&self.writes);
                 resize.iter().chain(&steps.stages).chain(planar).copied().collect()
             }
-            Work::Windows { before, after } => {
-                [&before.stages[..], &after.leaves, &after.stages].concat()
+            Work::Windows { before, between, after } => {
+                let rest = between.iter().chain([after]).flat_map(|of| [&of.leaves, &of.stages]);
+                before.stages.iter().chain(rest.flatten()).copied().collect()
             }
             Work::Whole => vec![self.writes],
         }
@@ -199,12 +213,20 @@ mod tests {
 
     /// Each pass's stages, between bars.
     fn passes(typ: i32, build: impl FnOnce(&Stage) -> crate::Result<Stage>) -> String {
+        passes_for(&Tuning::CPU, typ, build)
+    }
+
+    fn passes_for(
+        tuning: &Tuning,
+        typ: i32,
+        build: impl FnOnce(&Stage) -> crate::Result<Stage>,
+    ) -> String {
         let input = Stage::input(typ).unwrap();
         let graph = Graph::new(&[&input], &build(&input).unwrap()).unwrap();
         let names = |pass: &Pass| {
             pass.stages().iter().map(|&id| graph[id].name).collect::<Vec<_>>().join(" ")
         };
-        plan(&graph).iter().map(names).collect::<Vec<_>>().join(" | ")
+        plan(&graph, tuning).iter().map(names).collect::<Vec<_>>().join(" | ")
     }
 
     fn blur(stage: &Stage, side: i32) -> crate::Result<Stage> {
@@ -219,6 +241,20 @@ mod tests {
             sobel(1)?.magnitude(&sobel(0)?)?.compare_scalar(9.0, CMP_GT)
         });
         assert_eq!(plan, "cvt_color blur | sobel sobel magnitude compare_scalar");
+    }
+
+    #[test]
+    fn small_windows_share_a_pass_in_pairs_on_a_gpu() {
+        let plan = |sides: &[i32]| {
+            passes_for(&Tuning::GPU, CV_8UC3, |input| {
+                let step = |stage, &side| blur(&stage, side)?.add_scalar(Scalar::all(1.0));
+                sides.iter().try_fold(input.cvt_color(COLOR_BGR2GRAY)?, step)
+            })
+            .replace(" add_scalar", "+")
+        };
+        assert_eq!(plan(&[5, 3]), "cvt_color blur+ blur+");
+        assert_eq!(plan(&[3, 3, 3]), "cvt_color blur+ | blur+ blur+");
+        assert_eq!(plan(&[9, 3, 9]), "cvt_color blur+ | blur+ | blur+");
     }
 
     #[test]

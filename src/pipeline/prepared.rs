@@ -11,7 +11,7 @@ use super::plan::{Group, Pass, Work, plan};
 use super::stage::Kind;
 use crate::context::{Context, Mem, Shared};
 use crate::error::Result;
-use crate::ops::{Chain, Described, Step, Window};
+use crate::ops::{Chain, Described, Step, Tuning, Window};
 
 type Windows = (Described, Arc<[Window]>);
 
@@ -19,8 +19,8 @@ pub(super) struct Prepared {
     pub ctx: Context,
     pub graph: Graph,
     pub passes: Vec<Pass>,
-    /// For each pass, the steps before its windows, and those that end it.
-    pub chains: Vec<[Option<Chain>; 2]>,
+    /// For each pass, the steps before its windows, those between them, and those that end it.
+    pub chains: Vec<[Option<Chain>; 3]>,
     pub defaults: HashMap<String, f32>,
     /// Which image of a workspace holds each stored stage.
     pub slots: HashMap<Id, usize>,
@@ -56,7 +56,7 @@ impl Prepared {
             Ok(())
         })?;
 
-        let passes = plan(&graph);
+        let passes = plan(&graph, Tuning::for_device(ctx.device()));
         let chain = |group: &Group| {
             let mut chain = chain(&graph, group, &tables);
             chain.set_parameters(|name| defaults[name]);
@@ -64,9 +64,11 @@ impl Prepared {
         };
         let unless_empty = |group: &Group| (!group.stages.is_empty()).then(|| chain(group));
         let chains = passes.iter().map(|pass| match &pass.work {
-            Work::Map { steps, .. } => [None, Some(chain(steps))],
-            Work::Windows { before, after } => [before, after].map(unless_empty),
-            Work::Whole => [None, None],
+            Work::Map { steps, .. } => [None, None, Some(chain(steps))],
+            Work::Windows { before, between, after } => {
+                [Some(before), between.as_ref(), Some(after)].map(|group| unless_empty(group?))
+            }
+            Work::Whole => [None, None, None],
         });
         Ok(Self {
             ctx: ctx.clone(),

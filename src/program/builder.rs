@@ -86,6 +86,12 @@ impl<'a> ProgramBuilder<'a> {
         self
     }
 
+    /// One of our own macros, for the sources that are added from here on.
+    pub(crate) fn redefine(self, name: &str, value: impl Literal) -> Self {
+        let text = format!("#undef {name}\n#define {name} {}", value.literal());
+        self.source(Source::named("<defines>", text))
+    }
+
     /// Defines `name` as `DIG(a)DIG(b)...`, as `cv::ocl::kernelToStr` does, with exact values.
     pub fn define_coefficients(self, name: &str, values: &[impl Literal]) -> Self {
         let digits = values.iter().map(|value| format!("DIG({})", value.literal()));

@@ -7,6 +7,7 @@ mod chains;
 mod custom;
 mod edge_cases;
 mod geometry;
+mod nested;
 mod refusals;
 mod running;
 mod stream;

@@ -5,12 +5,12 @@ use opencv::imgproc;
 use opencv::prelude::*;
 
 use super::frame::{CENTRE, Frame};
+use super::nested::Nested;
 use super::passes::Window;
 use super::steps::{Combine, Finish, Numbers, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::memory::{DESTINATION, Input, Output, Surrounded};
-use crate::ops::tuning::Tuning;
+use crate::memory::{Input, Output};
 use crate::ops::types::{FILTERED, check_pixel, expect_numbers, pixel_of, saturate};
 use crate::pixel::PixelType;
 
@@ -106,16 +106,7 @@ pub fn morphology_ex(
     let Morphology { first, second } =
         Morphology::new(pixel_of(src)?, op, kernel, anchor, iterations, border_type, border_value)?;
     let Some(second) = second else { return first.apply(src, dst, ctx) };
-    ctx.job(|job| {
-        let (src, dst) = first.alone().acquire(job, src, dst)?;
-        // Two passes have scratch memory of their own, and can work in place.
-        let between = match first.between_passes(Tuning::of(job)) {
-            Some(_) => dst,
-            None => job.scratch_image(dst.shape(), DESTINATION)?,
-        };
-        first.alone().run(job, src, &between)?;
-        second.alone().run(job, Surrounded::isolated(between), &dst)
-    })
+    Nested { first: first.alone(), second: second.alone() }.apply(src, dst, ctx)
 }
 
 /// An erosion or dilation, and for an opening or closing the other one after it.

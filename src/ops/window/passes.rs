@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::frame::Frame;
-use super::launch::{Bordered, Narrow, Pass, Wide};
+use super::launch::{Bordered, Pass};
 use super::steps::{Finish, Numbers, Steps};
+use super::templates::{Narrow, Taps, Wide};
 use super::tile::Tile;
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -12,6 +13,7 @@ use crate::kernel::Range;
 use crate::memory::{DESTINATION, Image, ImageMut, Job, Shape, Surrounded, View};
 use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS};
 use crate::ops::pixelwise::Chain;
+use crate::ops::template::Arguments;
 use crate::ops::tuning::Tuning;
 use crate::pixel::{PixelType, ScalarType};
 
@@ -96,37 +98,31 @@ pub(crate) struct Fused<'a> {
 }
 
 impl Fused<'_> {
-    fn first(&self) -> &Window {
+    pub(super) fn first(&self) -> &Window {
         &self.windows[0]
     }
 
     #[track_caller]
     pub fn apply(&self, src: Image<'_>, dst: ImageMut<'_>, ctx: &Context) -> Result<()> {
         ctx.job(|job| {
-            let (src, dst) = self.acquire(job, src, dst)?;
+            let src = self.read(job, src)?;
+            let dst = job.create(dst, src.region.with_pixel(self.result()), DESTINATION)?;
             self.run(job, src, &dst)
         })
     }
 
-    pub(super) fn acquire<'a>(
-        &self,
-        job: &mut Job<'a>,
-        src: Image<'a>,
-        dst: ImageMut<'a>,
-    ) -> Result<(Surrounded, View)> {
+    pub(super) fn read<'a>(&self, job: &mut Job<'a>, src: Image<'a>) -> Result<Surrounded> {
         let window = self.first();
         if window.steps.finish == Finish::LargeMean {
             job.require(window.operation, ScalarType::Double)?;
         }
         // The result of earlier steps is an image of its own, with nothing around it.
         let margin = if self.before.is_some() { [0, 0] } else { window.frame.margin() };
-        let src = job.read_surrounded(src, margin)?;
-        let result = self.after.map_or(window.result, Chain::result);
-        Ok((src, job.create(dst, src.region.with_pixel(result), DESTINATION)?))
+        job.read_surrounded(src, margin)
     }
 
     /// Types that hold every window's totals.
-    fn steps(&self) -> Steps {
+    pub(super) fn steps(&self) -> Steps {
         let wider = |a: ScalarType, b| if a == b { a } else { ScalarType::Int };
         let all = self.windows.iter().map(|window| window.steps);
         all.fold(self.first().steps, |a, b| Steps {
@@ -134,6 +130,22 @@ impl Fused<'_> {
             sum: wider(a.sum, b.sum),
             ..a
         })
+    }
+
+    pub(super) fn last_pass<'a>(&'a self, dst: &'a View, centre: Option<View>) -> Pass<'a> {
+        let windows = self.windows.len();
+        let numbers = std::array::from_fn(|n| self.windows[n % windows].numbers);
+        let result = self.first().result.scalar;
+        Pass { steps: self.steps(), result, windows, numbers, after: self.after, dst, centre }
+    }
+
+    /// Each window's, across and down.
+    pub(super) fn weights(&self) -> SmallVec<[[&[f64]; 2]; 2]> {
+        self.windows.iter().map(|window| window.weights.each_ref().map(Vec::as_slice)).collect()
+    }
+
+    pub(super) fn result(&self) -> PixelType {
+        self.after.map_or(self.first().result, Chain::result)
     }
 
     pub(super) fn run(&self, job: &mut Job<'_>, mut src: Surrounded, dst: &View) -> Result<()> {
@@ -144,28 +156,10 @@ impl Fused<'_> {
             src.whole = job.apart_from(src.whole, dst)?;
         }
         src.whole = job.loadable(src.whole)?;
-        let centre = window.has_centre().then(|| src.view());
-        let numbers: SmallVec<[Numbers; 2]> =
-            self.windows.iter().map(|window| window.numbers).collect();
-        let last = Pass {
-            steps,
-            result: window.result.scalar,
-            numbers: &numbers,
-            after: self.after,
-            dst,
-            centre,
-        };
+        let last = self.last_pass(dst, window.has_centre().then(|| src.view()));
         let source = Bordered::new(&src, &window.frame, self.before);
         let Some(between) = between else {
-            let weights =
-                self.windows.iter().map(|window| window.weights.each_ref().map(Vec::as_slice));
-            return self.narrow(
-                job,
-                &source,
-                window.frame,
-                &weights.collect::<SmallVec<[_; 2]>>(),
-                &last,
-            );
+            return self.narrow(job, &source, window.frame, &self.weights(), &last);
         };
 
         // The first pass covers every column that exists. Whole vectors of them before the
@@ -240,25 +234,18 @@ impl Fused<'_> {
             &pass.steps,
             pass.dst,
         );
-        let tile @ Tile { group, store, .. } = tile.ok_or_else(|| self.too_large(job))?;
-        let folds = |axis: usize| {
-            weights.iter().rev().try_fold(0, |all, own| Some(all << 2 | fold(own[axis])?))
-        };
+        let tile = tile.ok_or_else(|| self.too_large(job))?;
         let kernels = job.kernels(&Narrow {
             alignment: src.alignment(tile.chunk, tuning),
-            size: frame.size,
-            anchor: frame.anchor,
-            folds: [0, 1].map(folds),
+            taps: Taps::new(&frame, weights),
             tile,
-            shared: pass.shared(src, store, tuning),
+            shared: pass.shared(src, tile.store, tuning),
+            second: None,
         })?;
-        let groups = [
-            shape.row_values().div_ceil(store.span * group[0]),
-            shape.rows.div_ceil(store.rows * group[1]),
-        ];
-        let weights: SmallVec<[f64; 32]> =
-            weights.iter().flatten().copied().flatten().copied().collect();
-        pass.launch(job, &kernels[0], Range::of_groups(groups, group), src, &weights)
+        let [across, down] = tile.share();
+        let groups = [shape.row_values().div_ceil(across), shape.rows.div_ceil(down)];
+        let range = Range::of_groups(groups, tile.group);
+        pass.launch(job, &kernels[0], range, src, &in_a_row(weights), Arguments::default())
     }
 
     /// `row_window.cl`.
@@ -277,7 +264,7 @@ impl Fused<'_> {
             is_weighted: window.is_weighted(),
             shared: pass.shared(columns, store, tuning),
         })?;
-        pass.launch(job, &kernels[0], range, columns, &window.weights[0])
+        pass.launch(job, &kernels[0], range, columns, &window.weights[0], Arguments::default())
     }
 
     fn too_large(&self, job: &Job<'_>) -> Error {
@@ -309,11 +296,6 @@ impl Fused<'_> {
     }
 }
 
-/// 1 if the weights mirror, 2 if they mirror with the sign changed, 0 if neither; none if empty.
-fn fold(weights: &[f64]) -> Option<i32> {
-    let mirrors = |sign: i32| {
-        weights.iter().zip(weights.iter().rev()).all(|(a, b)| *a == f64::from(sign) * b)
-    };
-    (!weights.is_empty())
-        .then(|| [1, -1].into_iter().position(mirrors).map_or(0, |at| at as i32 + 1))
+pub(super) fn in_a_row(weights: &[[&[f64]; 2]]) -> SmallVec<[f64; 32]> {
+    weights.iter().flatten().copied().flatten().copied().collect()
 }

@@ -2,7 +2,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::ops::template::kernel_file;
 use crate::pixel::ScalarType::{self, Float, Int, Long, Short, UInt, UShort};
 use crate::program::ProgramBuilder;
 
@@ -81,8 +80,9 @@ impl Steps {
         let (finish, program) = match self.finish {
             Finish::Fixed { shift, ties_to_even, is_in_range } => {
                 let rounded = if ties_to_even { "ROUNDED_EVEN" } else { "ROUNDED_UP" };
-                let program = program.define("SHIFT", shift as usize).define("ROUNDED", rounded);
-                ("FIXED", program.define("IN_RANGE", is_in_range))
+                let program =
+                    program.redefine("SHIFT", shift as usize).redefine("ROUNDED", rounded);
+                ("FIXED", program.redefine("IN_RANGE", is_in_range))
             }
             Finish::Kept => ("KEPT", program),
             Finish::Scaled => ("SCALED", program),
@@ -102,17 +102,16 @@ impl Steps {
             Combine::Max => "GREATER",
         };
         program
-            .define("PAIRED", is_paired)
-            .define("LIFT", self.lift)
-            .define("COMBINE", combine)
-            .define("IS_IDEMPOTENT", self.combine != Combine::Sum)
-            .define("ROW_SUM", held_as(self.row))
-            .define("SUM", held_as(self.sum))
-            .define("WEIGHT", self.weight())
-            .define("MEAN", finish)
-            .define("FINISH", if self.is_adaptive { "ADAPTIVE" } else { finish })
-            .define("HAS_CENTRE", self.has_centre())
-            .source(kernel_file!("window_steps.cl"))
+            .redefine("PAIRED", is_paired)
+            .redefine("LIFT", self.lift)
+            .redefine("COMBINE", combine)
+            .redefine("IS_IDEMPOTENT", self.combine != Combine::Sum)
+            .redefine("ROW_SUM", held_as(self.row))
+            .redefine("SUM", held_as(self.sum))
+            .redefine("WEIGHT", self.weight())
+            .redefine("MEAN", finish)
+            .redefine("FINISH", if self.is_adaptive { "ADAPTIVE" } else { finish })
+            .redefine("HAS_CENTRE", self.has_centre())
     }
 
     pub fn weight(&self) -> ScalarType {

@@ -29,8 +29,8 @@ pub(super) struct Tile {
     pub chunk: usize,
     /// The blocks of a work-item's rows, in the middle of a window, whose totals are shared.
     pub shared_blocks: usize,
-    /// Each word holds two totals.
-    pub is_paired: bool,
+    /// Each word may hold two totals.
+    pub can_pair: bool,
 }
 
 impl Tile {
@@ -44,7 +44,7 @@ impl Tile {
         dst: &View,
     ) -> Option<Self> {
         let (tuning, device) = (Tuning::of(job), job.device());
-        let Frame { size: [width, height], anchor: [anchor, _], .. } = *frame;
+        let height = frame.size[1];
         let is_tall = height > tuning.longest_short_window(is_weighted);
         let downward = match is_weighted {
             true if height > tuning.kept_rows => Downward::Accumulated,
@@ -70,7 +70,7 @@ impl Tile {
                 store,
                 chunk: 1,
                 shared_blocks: 0,
-                is_paired: false,
+                can_pair: false,
             });
         }
 
@@ -83,12 +83,9 @@ impl Tile {
             let store = Store::new(dst, span, rows, group[0] * group[1], tuning);
             let blocks = if downward == Downward::Shared { height / rows - 1 } else { 0 };
             let shared_blocks = if blocks > 1 { blocks } else { 0 };
-            let halo = [anchor, width - 1 - anchor]
-                .map(|side| (side * src.channels).next_multiple_of(chunk));
-            let row_bytes = (halo[0] + group[0] * span + halo[1]) * from + 4;
             let is_paired = span >= 4 && steps.can_pair(src.scalar);
             let block_bytes = group[0] * span * steps.sum.size().max(if is_paired { 2 } else { 4 });
-            let bytes = (group[1] * rows + height - 1) * row_bytes
+            let bytes = source_bytes(frame, src, chunk, [group[0] * span, group[1] * rows])
                 + usize::from(shared_blocks > 0) * (group[1] + shared_blocks) * block_bytes
                 + store.local_bytes();
 
@@ -96,7 +93,14 @@ impl Tile {
             let room = device.local_memory as usize - 64;
             let room = if span > narrowest { room.min(ROOMY_BYTES) } else { room };
             if bytes <= room && store.items <= device.max_work_group_size {
-                return Some(Self { downward, group, store, chunk, shared_blocks, is_paired });
+                return Some(Self {
+                    downward,
+                    group,
+                    store,
+                    chunk,
+                    shared_blocks,
+                    can_pair: span >= 4,
+                });
             } else if span > narrowest && bytes > room {
                 span /= 2;
             } else if group[0] > NARROWEST_GROUP {
@@ -108,4 +112,50 @@ impl Tile {
             }
         }
     }
+
+    /// One shape for two short windows in turn, each with its source's type and its steps.
+    pub fn for_two(
+        job: &Job<'_>,
+        windows: [(&Frame, PixelType, &Steps); 2],
+        dst: &View,
+    ) -> Option<Self> {
+        let (tuning, device) = (Tuning::of(job), job.device());
+        let ([span, rows], group) = (tuning.nested_span, tuning.nested_group);
+        let sizes = windows.map(|(_, src, steps)| src.scalar.size().max(steps.sum.size() / 2));
+        let widest = sizes[0].max(sizes[1]).max(dst.shape().pixel.scalar.size());
+        let (span, items) = (span.min(WIDEST_ACCESS / widest), group[0] * group[1]);
+        let fits = |store: &Store| {
+            let share = [group[0] * span, group[1] * store.rows];
+            let [a, b] = windows.map(|(frame, src, _)| source_bytes(frame, src, span, share));
+            a + b + store.local_bytes() <= device.local_memory as usize - 64
+        };
+        let stores = [rows, rows / 2].map(|rows| Store::new(dst, span, rows, items, tuning));
+        let store = stores.into_iter().find(fits)?;
+        let downward = Downward::Kept;
+        (span >= 4 && items <= device.max_work_group_size).then_some(Self {
+            downward,
+            group,
+            store,
+            chunk: span,
+            shared_blocks: 0,
+            can_pair: true,
+        })
+    }
+
+    /// The values across, and the rows, that one work-group covers.
+    pub fn share(&self) -> [usize; 2] {
+        [self.group[0] * self.store.span, self.group[1] * self.store.rows]
+    }
+}
+
+/// The values that a tile holds beside those of its results, in whole chunks.
+pub(super) fn halo(frame: &Frame, src: PixelType, chunk: usize) -> usize {
+    let sides = [frame.anchor[0], frame.size[0] - 1 - frame.anchor[0]];
+    sides.map(|side| (side * src.channels).next_multiple_of(chunk)).iter().sum()
+}
+
+/// The local memory for the source of `share` results, with each row's offset.
+fn source_bytes(frame: &Frame, src: PixelType, chunk: usize, share: [usize; 2]) -> usize {
+    let row_bytes = (halo(frame, src, chunk) + share[0]) * src.scalar.size() + 4;
+    (share[1] + frame.size[1] - 1) * row_bytes
 }

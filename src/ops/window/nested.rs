@@ -1,0 +1,109 @@
+//! Runs one window on the result of another: in one launch if both are small.
+
+use opencv::core::BORDER_WRAP;
+
+use super::launch::{Bordered, Pass};
+use super::passes::{Fused, Window, in_a_row};
+use super::templates::{Narrow, Second, Taps};
+use super::tile::{Tile, halo};
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::{Range, Slot};
+use crate::memory::{DESTINATION, Image, ImageMut, Job, Surrounded, View};
+use crate::ops::pixelwise::Chain;
+use crate::ops::template::Arguments;
+use crate::ops::tuning::Tuning;
+use crate::ops::types::encode;
+
+impl Window {
+    /// Whether `second` can take this window's results from local memory.
+    pub fn nests_in(&self, second: &Self, tuning: &Tuning) -> bool {
+        let is_small = |(window, longest): (&Self, usize)| {
+            !window.has_centre() && window.frame.size.iter().all(|&side| side <= longest)
+        };
+        // What stands in for a pixel past the edge is then always in the same tile.
+        let stays_near = second.frame.border != BORDER_WRAP
+            && second.frame.anchor == second.frame.size.map(|side| side / 2);
+        stays_near && [self, second].into_iter().zip(tuning.nested_window).all(is_small)
+    }
+}
+
+/// The second windows have no steps before them, and see only the first ones' result.
+pub(crate) struct Nested<'a> {
+    pub first: Fused<'a>,
+    pub second: Fused<'a>,
+}
+
+impl Nested<'_> {
+    #[track_caller]
+    pub fn apply(&self, src: Image<'_>, dst: ImageMut<'_>, ctx: &Context) -> Result<()> {
+        let Self { first, second } = self;
+        ctx.job(|job| {
+            let src = first.read(job, src)?;
+            let dst = job.create(dst, src.region.with_pixel(second.result()), DESTINATION)?;
+            if let Some(tile) = self.tile(job, &src, &dst) {
+                return self.in_one_launch(job, src, &dst, tile);
+            }
+            // Two passes have scratch memory of their own, and can work in place.
+            let between = match second.first().between_passes(Tuning::of(job)) {
+                Some(_) if first.result() == second.result() => dst,
+                _ => job.scratch_image(src.region.with_pixel(first.result()), DESTINATION)?,
+            };
+            first.run(job, src, &between)?;
+            second.run(job, Surrounded::isolated(between), &dst)
+        })
+    }
+
+    fn tile(&self, job: &Job<'_>, src: &Surrounded, dst: &View) -> Option<Tile> {
+        let Self { first, second } = self;
+        if !first.first().nests_in(second.first(), Tuning::of(job)) {
+            return None;
+        }
+        let seen = first.before.map_or(src.region.pixel, Chain::result);
+        let first_window = (&first.first().frame, seen, &first.steps());
+        let second_window = (&second.first().frame, first.result(), &second.steps());
+        Tile::for_two(job, [first_window, second_window], dst)
+    }
+
+    /// `first_window.cl`, as the load step of `window.cl`.
+    fn in_one_launch(
+        &self,
+        job: &mut Job<'_>,
+        mut src: Surrounded,
+        dst: &View,
+        tile: Tile,
+    ) -> Result<()> {
+        let (Self { first, second }, tuning) = (self, Tuning::of(job));
+        src.whole = job.apart_from(src.whole, dst)?;
+        src.whole = job.loadable(src.whole)?;
+        let source = Bordered::new(&src, &first.first().frame, first.before);
+        let (frame, pixel) = (&second.first().frame, first.result());
+        let unchanged = Chain::new([pixel]);
+        let between = first.after.unwrap_or(&unchanged);
+        let inner = Pass { after: Some(between), ..first.last_pass(dst, None) };
+        let outer = second.last_pass(dst, None);
+        let kernels = job.kernels(&Narrow {
+            alignment: source.alignment(tile.chunk, tuning),
+            taps: Taps::new(&first.first().frame, &first.weights()),
+            tile,
+            shared: Pass { after: outer.after, ..inner }.shared(&source, tile.store, tuning),
+            second: Some(Second {
+                between: between.code(false),
+                taps: Taps::new(frame, &second.weights()),
+                arithmetic: outer.arithmetic(pixel, frame.border),
+            }),
+        })?;
+
+        let weights = inner.send(job, &in_a_row(&first.weights()))?;
+        let fill = encode(&frame.fill, pixel.scalar);
+        let further = inner.pass(Arguments::default(), weights.as_deref());
+        let further = further.slot(Slot::Int(frame.border)).slot(Slot::Bytes(&fill));
+        let ([across, down], shape) = (tile.share(), dst.shape());
+        let groups = [
+            shape.row_values().div_ceil(across - halo(frame, pixel, tile.chunk)),
+            shape.rows.div_ceil(down - (frame.size[1] - 1)),
+        ];
+        let range = Range::of_groups(groups, tile.group);
+        outer.launch(job, &kernels[0], range, &source, &in_a_row(&second.weights()), further)
+    }
+}
