@@ -38,8 +38,8 @@ pub(crate) struct Tuning {
     pub nested_group: [usize; 2],
     /// A work-item's span, and its rows, for those.
     pub nested_span: [usize; 2],
-    /// The longest sides of the first and the second that gain from one launch.
-    pub nested_window: [usize; 2],
+    /// The longest sides that gain from one launch: of the first, the second, and both together.
+    pub nested_window: [usize; 3],
     /// The longest side that is combined tap by tap in one pass: with weights, and without.
     pub short_window: [usize; 2],
     /// The tallest window with weights whose rows are all kept.
@@ -71,7 +71,7 @@ impl Tuning {
         tall_window_span: [4, 16],
         nested_group: [32, 4],
         nested_span: [8, 8],
-        nested_window: [7, 5],
+        nested_window: [7, 5, 10],
         short_window: [9, 8],
         kept_rows: 15,
         integral_rows: 9,
@@ -91,9 +91,9 @@ impl Tuning {
         scan_chunks: 2,
         window_group: [1, 1],
         tall_window_group: [1, 1],
-        window_span: [1024, 64],
+        window_span: [2048, 32],
         tall_window_span: [512, 64],
-        nested_window: [0, 0],
+        nested_window: [0; 3],
         short_window: [31, 8],
         kept_rows: 31,
         ..Self::GPU

@@ -18,13 +18,13 @@ use crate::ops::types::encode;
 impl Window {
     /// Whether `second` can take this window's results from local memory.
     pub fn nests_in(&self, second: &Self, tuning: &Tuning) -> bool {
-        let is_small = |(window, longest): (&Self, usize)| {
-            !window.has_centre() && window.frame.size.iter().all(|&side| side <= longest)
-        };
+        let [a, b] = [self, second].map(|window| window.frame.size[0].max(window.frame.size[1]));
+        let is_small =
+            [a, b, a + b].into_iter().zip(tuning.nested_window).all(|(is, most)| is <= most);
         // What stands in for a pixel past the edge is then always in the same tile.
         let stays_near = second.frame.border != BORDER_WRAP
             && second.frame.anchor == second.frame.size.map(|side| side / 2);
-        stays_near && [self, second].into_iter().zip(tuning.nested_window).all(is_small)
+        is_small && stays_near && !self.has_centre() && !second.has_centre()
     }
 }
 
@@ -62,7 +62,8 @@ impl Nested<'_> {
         let seen = first.before.map_or(src.region.pixel, Chain::result);
         let first_window = (&first.first().frame, seen, &first.steps());
         let second_window = (&second.first().frame, first.result(), &second.steps());
-        Tile::for_two(job, [first_window, second_window], dst)
+        let has_siblings = first.windows.len() + second.windows.len() > 2;
+        Tile::for_two(job, [first_window, second_window], has_siblings, dst)
     }
 
     /// `first_window.cl`, as the load step of `window.cl`.

@@ -60,6 +60,8 @@ impl Tile {
             Downward::Shared if tuning.cooperative && height < 3 * rows => rows /= 2,
             Downward::Shared => rows = rows.min(height),
             Downward::Accumulated => rows = rows.min(8),
+            // A thread's rows overlap the next thread's by the window's height.
+            Downward::Kept if !tuning.cooperative => rows = rows.max(2 * height),
             Downward::Kept => {}
         }
         if !tuning.cooperative {
@@ -117,10 +119,15 @@ impl Tile {
     pub fn for_two(
         job: &Job<'_>,
         windows: [(&Frame, PixelType, &Steps); 2],
+        has_siblings: bool,
         dst: &View,
     ) -> Option<Self> {
         let (tuning, device) = (Tuning::of(job), job.device());
-        let ([span, rows], group) = (tuning.nested_span, tuning.nested_group);
+        let ([mut span, rows], mut group) = (tuning.nested_span, tuning.nested_group);
+        if has_siblings {
+            // Two windows over one source need twice the registers.
+            (span, group[1]) = (span / 2, group[1] * 2);
+        }
         let sizes = windows.map(|(_, src, steps)| src.scalar.size().max(steps.sum.size() / 2));
         let widest = sizes[0].max(sizes[1]).max(dst.shape().pixel.scalar.size());
         let (span, items) = (span.min(WIDEST_ACCESS / widest), group[0] * group[1]);
