@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,6 +45,48 @@ pub enum Error {
         present: Vec<String>,
     },
 
+    /// A selector names a platform that does not exist.
+    #[error("there is no such OpenCL platform as in {request}; the platforms are: {}", list(.present))]
+    UnknownPlatform {
+        /// What was asked for.
+        request: String,
+        /// The platforms that exist.
+        present: Vec<String>,
+    },
+
+    /// A selector's device number is past the last device.
+    #[error("the device number in {request} is too high; the devices are: {}", list(.present))]
+    DeviceNumber {
+        /// What was asked for.
+        request: String,
+        /// The devices that exist.
+        present: Vec<String>,
+    },
+
+    /// Every device that a lease could have is leased already.
+    #[error(
+        "every device that matches `{request}` is {}: {}",
+        if .waited.is_zero() { "leased".into() } else { format!("still leased after {waited:?}") },
+        list(.holders)
+    )]
+    Busy {
+        /// The selector.
+        request: String,
+        /// How long the call waited.
+        waited: Duration,
+        /// Each device, and the process that has it.
+        holders: Vec<String>,
+    },
+
+    /// A lease's lock file cannot be used.
+    #[error("cannot lock {}: {cause}; mend that, or set CVCL_LOCK_DIR for all who share the devices", .path.display())]
+    Lock {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: std::io::Error,
+    },
+
     /// An OpenCV `core::Context` that holds no `cl_context`.
     #[error(
         "this OpenCV context is empty (by itself OpenCV only opens GPUs); \
@@ -56,6 +99,8 @@ pub enum Error {
     Build {
         /// The compiler's log, at the caller's own line numbers.
         log: String,
+        /// The outcome on each of the context's devices.
+        reports: Vec<BuildReport>,
     },
 
     /// A define or option that cannot be handed to the compiler as it stands.
@@ -210,6 +255,20 @@ pub enum Error {
     /// An OpenCV call failed.
     #[error(transparent)]
     OpenCv(#[from] opencv::Error),
+}
+
+/// How a program's build went on one device.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuildReport {
+    /// The device's name.
+    pub device: String,
+    /// Whether the program was built for it.
+    pub succeeded: bool,
+    /// The macros, as `-D NAME=VALUE`, and the compiler's flags.
+    pub options: String,
+    /// The compiler's log, at the caller's own line numbers.
+    pub log: String,
 }
 
 /// Why an image cannot be used on the device.

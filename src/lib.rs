@@ -3,6 +3,8 @@
 //! | You know | Here |
 //! |---|---|
 //! | `cv::ocl::Context::getDefault()` | [`Context::from_opencv`] |
+//! | `cv::ocl::getPlatfomsInfo`, `OPENCV_OPENCL_DEVICE` | [`platforms`], [`Context::open`], [`Lease`] |
+//! | `cv::ocl::OpenCLExecutionContext` | [`Queue`], [`Env`] |
 //! | a kernel over one image | [`scan_kernel`], [`scan_kernel_into`] |
 //! | `cv::ocl::ProgramSource` and build options | [`Context::program`] |
 //! | `cv::ocl::Kernel` and `KernelArg` | [`Kernel`] and [`Launch`] |
@@ -29,6 +31,7 @@ const _: () = opencv::opencv_has_inherent_feature_opencl! {
 
 mod context;
 mod device;
+mod env;
 mod error;
 mod kernel;
 mod memory;
@@ -54,9 +57,10 @@ struct PipelinesPage;
 #[doc = include_str!("../docs/ops.md")]
 struct OpsPage;
 
-pub use context::{AsContext, Context, Event, Handover, Worker};
-pub use device::{Device, DeviceKind, Platform, platforms};
-pub use error::{Error, ImageProblem, Result, check_status};
+pub use context::{AsContext, Context, Event, Handover, Queue, QueueOptions, Worker};
+pub use device::{Device, DeviceKind, Holder, Lease, Platform, platforms, select};
+pub use env::Env;
+pub use error::{BuildReport, Error, ImageProblem, Result, check_status};
 pub use kernel::{Coverage, Difference, Kernel, KernelData, Launch, Timings, first_difference};
 pub use memory::{Image2D, Input, Output, PinnedMat, UMatBuffer, image_from_mat, mat_from_image};
 pub use pipeline::{Call, FrameStream, Pipeline, Plan, Stage};

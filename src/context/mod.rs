@@ -3,6 +3,7 @@
 mod exit;
 mod handle;
 mod lane;
+mod queue;
 mod startup;
 mod thread;
 mod worker;
@@ -26,6 +27,7 @@ use crate::error::{During, Error, Result};
 pub use handle::Event;
 pub(crate) use handle::{Mem, Shared, cl, log_failure, mem_info, runtime};
 pub(crate) use lane::{Lane, Scratch, Touch, Touches};
+pub use queue::{Queue, QueueOptions};
 pub(crate) use thread::Entered;
 pub use worker::{Handover, Worker};
 
@@ -64,31 +66,6 @@ struct Inner {
 }
 
 impl Context {
-    /// The context that OpenCV uses on this thread.
-    ///
-    /// By itself OpenCV only opens GPUs. Where it has none and `OPENCV_OPENCL_DEVICE` is not set,
-    /// this binds it to the best device there is. Call it before making any `UMat`.
-    #[track_caller]
-    pub fn from_opencv() -> Result<Self> {
-        let caller = Location::caller();
-        startup::from_opencv().map_err(|error| error.at(caller))
-    }
-
-    /// Opens the device that `selector` names, and binds OpenCV to it on this thread.
-    ///
-    /// | Selector | Device |
-    /// |---|---|
-    /// | `best` | a discrete GPU, else an integrated one, else a CPU; the largest of its class |
-    /// | `gpu`, `cpu`, `accelerator` | the best of that type |
-    /// | `2` | by its number across all platforms, from 0 |
-    /// | `1:0` | by platform and device number |
-    /// | `nvidia`, `H100` | the best with that text in its own or its platform's name |
-    #[track_caller]
-    pub fn open(selector: &str) -> Result<Self> {
-        let caller = Location::caller();
-        startup::open(selector).map_err(|error| error.at(caller))
-    }
-
     fn adopt(opencv: &core::Context) -> Result<Self> {
         let raw = opencv.ptr()?;
         if raw.is_null() {
@@ -198,7 +175,11 @@ impl Context {
     /// A new reference to this thread's OpenCV queue, as an `opencl3` type.
     #[track_caller]
     pub fn queue(&self) -> Result<CommandQueue> {
-        let lane = self.enter()?.lane;
+        self.wrap_queue(&self.enter()?.lane)
+    }
+
+    #[track_caller]
+    fn wrap_queue(&self, lane: &Lane) -> Result<CommandQueue> {
         let dimensions = self.devices()[lane.device].max_work_item_sizes.len() as u32;
         // SAFETY: the queue is live, and the wrapper releases the reference taken here.
         unsafe { cl3::command_queue::retain_command_queue(lane.queue()) }
@@ -240,6 +221,12 @@ fn device_index(devices: &[Device], execution: &OpenCLExecutionContext) -> Resul
     let id = execution.get_device()?.ptr()?;
     let index = devices.iter().position(|device| device.id() == id);
     index.ok_or(cl3::error_codes::CL_INVALID_DEVICE).during("clGetContextInfo")
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_raw() == other.as_raw()
+    }
 }
 
 impl fmt::Debug for Context {

@@ -1,5 +1,7 @@
-//! Platforms, device facts, ranking and selection.
+//! Platforms, device facts, ranking, selection and leases.
 
+mod lease;
+mod lock_file;
 mod platform;
 mod select;
 
@@ -8,10 +10,14 @@ use std::fmt;
 use opencl3::device::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use opencl3::types::cl_device_id;
 use serde::Serialize;
+use uuid::Uuid;
 
 use crate::error::{During, Result};
+pub use lease::Lease;
+pub use lock_file::Holder;
 pub use platform::{Platform, platforms};
-pub(crate) use select::{best, no_device, select};
+pub use select::select;
+pub(crate) use select::{best, no_device, ranked};
 
 /// What sort of hardware a device is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -35,7 +41,8 @@ impl fmt::Display for DeviceKind {
     }
 }
 
-/// An OpenCL device's facts, as plain data. Sizes are in bytes.
+/// An OpenCL device's facts, as plain data. Sizes are in bytes. It prints as one line, or with
+/// `{:#}` as one line a fact.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Device {
@@ -78,6 +85,10 @@ pub struct Device {
     pub fp64: bool,
     /// Whether it has `image2d_t`.
     pub images: bool,
+    /// The physical device's UUID, where the driver tells.
+    pub uuid: Option<String>,
+    /// Its place on the bus, as in `0000:3b:00.0`, where the driver tells.
+    pub pci_address: Option<String>,
     /// Its OpenCL extensions.
     pub extensions: Vec<String>,
 }
@@ -95,6 +106,8 @@ impl Device {
             _ => DeviceKind::Other,
         };
         let extensions = words(&device.extensions()?);
+        let has = |extension: &str| extensions.iter().any(|name| name == extension);
+        let uuid = has("cl_khr_device_uuid").then(|| device.uuid_khr().ok()).flatten();
         Ok(Self {
             id: device.id() as usize,
             name: device.name()?.trim().into(),
@@ -114,8 +127,10 @@ impl Device {
             max_work_item_sizes: device.max_work_item_sizes()?,
             // Deprecated in OpenCL 2.0, so a driver may refuse the question.
             unified_memory: device.host_unified_memory().unwrap_or(false),
-            fp64: extensions.iter().any(|name| name == "cl_khr_fp64"),
+            fp64: has("cl_khr_fp64"),
             images: device.image_support()?,
+            uuid: uuid.map(Uuid::from_bytes).filter(|id| !id.is_nil()).map(|id| id.to_string()),
+            pci_address: pci_address(device, has),
             extensions,
         })
     }
@@ -133,8 +148,54 @@ impl Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.name, self.kind)
+        write!(f, "{} ({})", self.name, self.kind)?;
+        let yes = |fact: bool| if fact { "yes" } else { "no" }.to_string();
+        let (group, along) = (self.max_work_group_size, &self.max_work_item_sizes);
+        write_facts(f, || {
+            [
+                ("vendor", self.vendor.clone()),
+                ("version", self.version.clone()),
+                ("driver", self.driver_version.clone()),
+                ("compiler", self.opencl_c_version.clone()),
+                ("available", yes(self.available)),
+                ("compute units", format!("{} at {} MHz", self.compute_units, self.clock_mhz)),
+                ("memory", format!("{} MiB", self.global_memory >> 20)),
+                ("largest buffer", format!("{} MiB", self.max_allocation >> 20)),
+                ("local memory", format!("{} KiB", self.local_memory >> 10)),
+                ("constant buffer", format!("{} KiB", self.max_constant_buffer >> 10)),
+                ("work-group", format!("{group} in all, {along:?} along each dimension")),
+                ("host's memory", yes(self.unified_memory)),
+                ("fp64", yes(self.fp64)),
+                ("images", yes(self.images)),
+                ("UUID", self.uuid.clone().unwrap_or_default()),
+                ("PCI address", self.pci_address.clone().unwrap_or_default()),
+                ("extensions", self.extensions.join(" ")),
+            ]
+        })
     }
+}
+
+/// For `{:#}`: one indented line for each fact that is known.
+fn write_facts<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    facts: impl FnOnce() -> [(&'static str, String); N],
+) -> fmt::Result {
+    let facts = f.alternate().then(facts).into_iter().flatten();
+    let mut known = facts.filter(|(_, value)| !value.is_empty());
+    known.try_for_each(|(name, value)| write!(f, "\n    {name:<16} {value}"))
+}
+
+fn pci_address(device: opencl3::device::Device, has: impl Fn(&str) -> bool) -> Option<String> {
+    let [domain, bus, slot, function] = if has("cl_khr_pci_bus_info") {
+        let at = device.pcibusinfokhr_intel().ok()?;
+        [at.pci_domain, at.pci_bus, at.pci_device, at.pci_function]
+    } else if has("cl_amd_device_attribute_query") {
+        let at = device.topology_amd().ok()?;
+        [0, at.bus, at.device, at.function].map(u32::from)
+    } else {
+        return None;
+    };
+    Some(format!("{domain:04x}:{bus:02x}:{slot:02x}.{function:x}"))
 }
 
 fn words(text: &str) -> Vec<String> {

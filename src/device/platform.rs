@@ -1,20 +1,40 @@
 //! The installed OpenCL platforms.
 
+use std::fmt;
 use std::panic::Location;
 
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
+use opencl3::types::cl_platform_id;
 use serde::Serialize;
 
-use super::{Device, words};
+use super::{Device, best, words, write_facts};
 use crate::error::{During, Error, Result};
 
-/// One OpenCL driver and its devices.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+/// Keys, each with a word from its platform's name or vendor. Open drivers come first, since
+/// they may name the hardware's maker too.
+const KEYS: [(&str, &str); 8] = [
+    ("pocl", "pocl"),
+    ("oclgrind", "oclgrind"),
+    ("mesa", "mesa"),
+    ("nvidia", "nvidia"),
+    ("amd", "amd"),
+    ("amd", "advanced micro devices"),
+    ("intel", "intel"),
+    ("apple", "apple"),
+];
+
+/// One OpenCL driver and its devices. It prints as one line, or with `{:#}` as one line a fact.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Platform {
+    #[serde(skip)]
+    id: usize,
     /// The driver's name.
     pub name: String,
+    /// A short name for [selectors](super::select): `nvidia`, `amd`, `intel`, `apple`, `pocl`, `mesa`,
+    /// `oclgrind`, or else the vendor's first word in lower case.
+    pub key: String,
     /// Who makes it.
     pub vendor: String,
     /// The OpenCL version that it supports.
@@ -23,15 +43,19 @@ pub struct Platform {
     pub profile: String,
     /// Extensions common to all its devices.
     pub extensions: Vec<String>,
+    /// The number of its first device, counting those of all platforms from 0.
+    pub device_offset: usize,
     /// Its devices; there may be none.
     pub devices: Vec<Device>,
+    /// Why some of its facts or devices are missing, if the driver is broken.
+    pub problem: Option<String>,
 }
 
-/// Every platform that answers. One that does not is logged and left out.
+/// Every installed platform. A broken one is listed with its [`problem`](Platform::problem).
 ///
 /// ```
 /// for platform in cvcl::platforms()? {
-///     println!("{}: {} devices", platform.name, platform.devices.len());
+///     println!("{platform:#}");
 /// }
 /// # Ok::<(), cvcl::Error>(())
 /// ```
@@ -48,29 +72,90 @@ pub fn platforms() -> Result<Vec<Platform>> {
         Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Vec::new(),
         other => other.during("clGetPlatformIDs")?,
     };
-    let mut failure = Error::NoPlatform;
-    let mut found = Vec::new();
+    let (mut found, mut device_offset) = (Vec::new(), 0);
     for id in ids {
-        match describe(id) {
-            Ok(platform) => found.push(platform),
-            Err(error) => {
-                log::warn!("an OpenCL platform is broken: {error}");
-                failure = error.at(Location::caller());
-            }
+        let mut platform = Platform { id: id.id() as usize, device_offset, ..Platform::default() };
+        if let Err(error) = platform.read() {
+            platform.problem = Some(error.at(Location::caller()).to_string());
         }
+        platform.key = key(&platform.name, &platform.vendor);
+        device_offset += platform.devices.len();
+        found.push(platform);
     }
-    if found.is_empty() { Err(failure) } else { Ok(found) }
+    if found.is_empty() { Err(Error::NoPlatform) } else { Ok(found) }
 }
 
-fn describe(platform: opencl3::platform::Platform) -> Result<Platform> {
-    let text = |answer: opencl3::Result<String>| answer.during("clGetPlatformInfo");
-    let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).during("clGetDeviceIDs")?;
-    Ok(Platform {
-        name: text(platform.name())?,
-        vendor: text(platform.vendor())?,
-        version: text(platform.version())?,
-        profile: text(platform.profile())?,
-        extensions: words(&text(platform.extensions())?),
-        devices: ids.into_iter().map(Device::query).collect::<Result<_>>()?,
-    })
+impl Platform {
+    /// The raw handle.
+    pub fn id(&self) -> cl_platform_id {
+        self.id as cl_platform_id
+    }
+
+    /// The best of its devices, as [`select`](super::select) ranks them.
+    pub fn preferred_device(&self) -> Option<&Device> {
+        best(&self.devices)
+    }
+
+    /// After an error it keeps all that did answer.
+    fn read(&mut self) -> Result<()> {
+        let platform = opencl3::platform::Platform::new(self.id());
+        let text = |answer: opencl3::Result<String>| answer.during("clGetPlatformInfo");
+        self.name = text(platform.name())?;
+        self.vendor = text(platform.vendor())?;
+        self.version = text(platform.version())?;
+        self.profile = text(platform.profile())?;
+        self.extensions = words(&text(platform.extensions())?);
+        let mut outcome = Ok(());
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL).during("clGetDeviceIDs")? {
+            outcome = outcome.and(Device::query(id).map(|device| self.devices.push(device)));
+        }
+        outcome
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} [{}]", self.name, self.key)?;
+        if let Some(problem) = &self.problem {
+            write!(f, ", broken: {problem}")?;
+        }
+        write_facts(f, || {
+            [
+                ("vendor", self.vendor.clone()),
+                ("version", self.version.clone()),
+                ("profile", self.profile.clone()),
+                ("id", format!("{:p}", self.id())),
+                ("device offset", self.device_offset.to_string()),
+                ("extensions", self.extensions.join(" ")),
+            ]
+        })
+    }
+}
+
+fn key(name: &str, vendor: &str) -> String {
+    let text = format!("{vendor} {name}").to_lowercase();
+    let known = KEYS.iter().find(|(_, word)| text.contains(word)).map(|(key, _)| *key);
+    let mut words = text.split(|c: char| !c.is_alphanumeric());
+    let first_word = || words.find(|word| word.starts_with(char::is_alphabetic) && *word != "the");
+    known.or_else(first_word).unwrap_or("unknown").into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_vendor_has_a_key() {
+        for (name, vendor, key) in [
+            ("NVIDIA CUDA", "NVIDIA Corporation", "nvidia"),
+            ("Accelerated Parallel Processing", "Advanced Micro Devices, Inc.", "amd"),
+            ("Intel(R) OpenCL Graphics", "Intel(R) Corporation", "intel"),
+            ("Apple", "Apple", "apple"),
+            ("Portable Computing Language", "The pocl project", "pocl"),
+            ("rusticl", "Mesa/X.org", "mesa"),
+            ("ARM Platform", "ARM", "arm"),
+            ("Snapdragon(TM)", "The QUALCOMM, Inc.", "qualcomm"),
+            ("", "3 ", "unknown"),
+        ] {
+            assert_eq!(super::key(name, vendor), key);
+        }
+    }
 }

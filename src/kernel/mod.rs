@@ -12,6 +12,7 @@ mod range;
 
 use std::fmt;
 use std::panic::Location;
+use std::path::Path;
 use std::sync::Arc;
 
 pub use argument::KernelData;
@@ -27,7 +28,7 @@ pub(crate) use range::Range;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::pixel::PixelType;
-use crate::program::{ParameterKind, Program, Signature};
+use crate::program::{ParameterKind, Program, Signature, Source};
 
 /// A kernel, built once. Launch it any number of times, from any number of threads.
 ///
@@ -66,6 +67,34 @@ impl Program {
         let entry = Entry::new(self, name).map_err(|error| error.at(caller))?;
         Ok(Kernel { ctx: self.ctx.clone(), entry: Arc::new(entry), pixel_types: Vec::new() })
     }
+
+    /// Every kernel, in the order of the source.
+    #[track_caller]
+    pub fn kernels(&self) -> Result<Vec<Kernel>> {
+        let caller = Location::caller();
+        let all = self.signatures().iter().map(|signature| self.kernel(&signature.name));
+        all.collect::<Result<_>>().map_err(|error| error.at(caller))
+    }
+}
+
+impl Context {
+    /// The kernel `name` from a file, built after `preamble`: constants, macros, or nothing.
+    ///
+    /// ```
+    /// let ctx = cvcl::Context::from_opencv()?;
+    /// let kernel = ctx.kernel_from_file("examples/levels.cl", "#define OFFSET 40", "darken")?;
+    /// assert_eq!(kernel.signature().name, "darken");
+    /// # Ok::<(), cvcl::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn kernel_from_file(
+        &self,
+        path: impl AsRef<Path>,
+        preamble: &str,
+        name: &str,
+    ) -> Result<Kernel> {
+        self.program(Source::read(path)?).preamble(preamble).build()?.kernel(name)
+    }
 }
 
 impl Kernel {
@@ -94,6 +123,11 @@ impl Kernel {
         self.pixel_types.retain(|stated| stated.0 != index);
         self.pixel_types.push((index, PixelType::new(typ)?));
         Ok(self)
+    }
+
+    /// The context that it runs in.
+    pub fn context(&self) -> &Context {
+        &self.ctx
     }
 
     /// Its name and parameters.

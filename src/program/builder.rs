@@ -32,7 +32,8 @@ const PIXEL_MACROS: &str = include_str!("../../kernels/pixel_macros.cl");
 #[must_use = "nothing is built until `build`"]
 pub struct ProgramBuilder<'a> {
     ctx: &'a Context,
-    macros: String,
+    /// Each one's name and value.
+    macros: Vec<[String; 2]>,
     preambles: usize,
     sources: Vec<Source<'a>>,
     folders: Vec<PathBuf>,
@@ -45,7 +46,7 @@ impl Context {
     pub fn program<'a>(&'a self, source: impl Into<Source<'a>>) -> ProgramBuilder<'a> {
         ProgramBuilder {
             ctx: self,
-            macros: String::new(),
+            macros: Vec::new(),
             preambles: 0,
             sources: vec![source.into()],
             folders: Vec::new(),
@@ -80,7 +81,7 @@ impl<'a> ProgramBuilder<'a> {
     pub fn define(mut self, name: &str, value: impl Literal) -> Self {
         let value = value.literal();
         match check_macro(name, &value) {
-            Ok(()) => self.macros += &format!("#define {name} {value}\n"),
+            Ok(()) => self.macros.push([name.into(), value]),
             Err(reason) => return self.refuse(&format!("{name}={value}"), reason),
         }
         self
@@ -195,10 +196,23 @@ impl<'a> ProgramBuilder<'a> {
         if let Some(error) = self.first_error {
             return Err(error);
         }
-        self.sources.insert(0, Source::named("<defines>", self.macros));
+        let defines = self.macros.iter().map(|[name, value]| format!("#define {name} {value}\n"));
+        self.sources.insert(0, Source::named("<defines>", defines.collect::<String>()));
         let unit = source::assemble(&self.sources, &self.folders)?;
-        let compiled = compile::cached(self.ctx, &unit, &self.flags.join(" "))?;
-        Ok(Program { ctx: self.ctx.clone(), compiled })
+        let options = self.as_options();
+        let mut compiled = compile::cached(self.ctx, &unit, &self.flags.join(" "));
+        if let Err(Error::Build { reports, .. }) = &mut compiled {
+            reports.iter_mut().for_each(|report| report.options.clone_from(&options));
+        }
+        Ok(Program { ctx: self.ctx.clone(), compiled: compiled?, options: options.into() })
+    }
+
+    /// The text that [`options`](Self::options) would take for the same macros and flags.
+    fn as_options(&self) -> String {
+        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+        let macros = self.macros.iter();
+        let macros = macros.map(|[name, value]| format!("-D {}={}", quoted(name), quoted(value)));
+        macros.chain(self.flags.iter().cloned()).collect::<Vec<_>>().join(" ")
     }
 
     fn refuse(self, option: &str, reason: &'static str) -> Self {

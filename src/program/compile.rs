@@ -5,6 +5,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use cl3::program::CL_BUILD_SUCCESS;
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, ClError};
 use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,8 @@ use super::memo::Memo;
 use super::signature::Signature;
 use super::{disk, source, typedefs};
 use crate::context::Context;
-use crate::error::{During, Error, Result};
+use crate::device::Device;
+use crate::error::{BuildReport, During, Error, Result};
 
 /// Where a program came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,13 +33,14 @@ pub(crate) struct Compiled {
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
-const FACTS_EDITION: &str = "3";
+const FACTS_EDITION: &str = "4";
 
 /// What only a build from source can tell, and the cache therefore keeps beside the binary.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub signatures: Vec<Signature>,
-    pub log: String,
+    /// One for each device.
+    pub logs: Vec<String>,
     /// Whether the source can tell how work-items are grouped or how many there are.
     pub sees_groups: bool,
     /// Whether the source uses local ids without ever asking how large the group is.
@@ -81,11 +84,13 @@ fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
 }
 
 fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result<Compiled> {
-    let (program, log) = from_source(ctx, unit, flags)?;
+    let (program, logs) = from_source(ctx, unit, flags)?;
     let mut signatures = Signature::query_all(&program, unit)?;
+    // Drivers list kernels in any order.
+    source::sort_as_declared(&mut signatures, unit, |signature| &signature.name);
     typedefs::resolve(ctx, unit, flags, &mut signatures);
     let assumes_group_size = unit.contains("get_local_id") && !unit.contains("get_local_size");
-    let facts = Facts { signatures, log, sees_groups: sees_groups(unit), assumes_group_size };
+    let facts = Facts { signatures, logs, sees_groups: sees_groups(unit), assumes_group_size };
     // `opencl3` can load a binary for one device only.
     if ctx.devices().len() == 1 && !facts.signatures.is_empty() {
         disk::store(key, || {
@@ -107,8 +112,12 @@ fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
     Some(Compiled { program, facts, origin: Origin::DiskCache })
 }
 
-/// The program and the compiler's log.
-pub(super) fn from_source(ctx: &Context, unit: &str, flags: &str) -> Result<(Program, String)> {
+/// The program and the compiler's log for each device.
+pub(super) fn from_source(
+    ctx: &Context,
+    unit: &str,
+    flags: &str,
+) -> Result<(Program, Vec<String>)> {
     let program = Program::create_from_source(&ctx.to_opencl3()?, unit);
     let program = program.during("clCreateProgramWithSource")?;
     // Not `Program::build`, which asks for the kernels' names even when there are none.
@@ -117,18 +126,38 @@ pub(super) fn from_source(ctx: &Context, unit: &str, flags: &str) -> Result<(Pro
         cl3::program::build_program(program.get(), &ctx.device_ids(), &options, None, null_mut());
     let outcome = outcome.map_err(ClError);
 
-    let logs = ctx.devices().iter().filter_map(|device| program.get_build_log(device.id()).ok());
-    let mut logs: Vec<String> =
-        logs.map(|log| source::relocate(&without_noise(&log), unit)).collect();
-    logs.dedup();
-    let log = logs.join("\n");
+    let logs = ctx.devices().iter().map(|device| program.get_build_log(device.id()));
+    let logs: Vec<_> =
+        logs.map(|log| source::relocate(&without_noise(&log.unwrap_or_default()), unit)).collect();
     match outcome {
-        Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => Err(Error::Build { log }),
+        Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
+            Err(Error::Build { log: merged(&logs), reports: reports(ctx, &program, &logs) })
+        }
         Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
             Err(Error::BuildOption { option: flags.into(), reason: "the driver does not know it" })
         }
-        outcome => outcome.during("clBuildProgram").map(|()| (program, log)),
+        outcome => outcome.during("clBuildProgram").map(|()| (program, logs)),
     }
+}
+
+/// Devices that say the same say it once.
+pub(super) fn merged(logs: &[String]) -> String {
+    let mut logs: Vec<_> = logs.iter().map(String::as_str).filter(|log| !log.is_empty()).collect();
+    logs.dedup();
+    logs.join("\n")
+}
+
+/// Without their options, which only the builder knows.
+pub(super) fn reports(ctx: &Context, program: &Program, logs: &[String]) -> Vec<BuildReport> {
+    let report = |(device, log): (&Device, &String)| BuildReport {
+        device: device.name.clone(),
+        succeeded: program
+            .get_build_status(device.id())
+            .is_ok_and(|status| status == CL_BUILD_SUCCESS),
+        options: String::new(),
+        log: log.clone(),
+    };
+    ctx.devices().iter().zip(logs).map(report).collect()
 }
 
 /// NVIDIA's compiler remarks on every kernel that it may be inlined.

@@ -22,23 +22,38 @@ pub use signature::{AddressSpace, DataType, Parameter, ParameterKind, Signature}
 pub use source::Source;
 
 use crate::context::Context;
+use crate::error::BuildReport;
 
 /// A built program. Take its kernels with [`kernel`](Self::kernel).
 #[derive(Clone)]
 pub struct Program {
     pub(crate) ctx: Context,
     pub(crate) compiled: Arc<Compiled>,
+    options: Arc<str>,
 }
 
 impl Program {
-    /// Every kernel's name and parameters.
+    /// Every kernel's name and parameters, in the order of the source.
     pub fn signatures(&self) -> &[Signature] {
         &self.compiled.facts.signatures
     }
 
     /// The compiler's warnings, at the caller's own line numbers.
-    pub fn log(&self) -> &str {
-        &self.compiled.facts.log
+    pub fn log(&self) -> String {
+        compile::merged(&self.compiled.facts.logs)
+    }
+
+    /// The build's status, options and log on each of the context's devices.
+    /// [`Error::Build`](crate::Error::Build) has the same for a build that failed.
+    pub fn reports(&self) -> Vec<BuildReport> {
+        let mut reports = compile::reports(&self.ctx, self.as_opencl3(), &self.compiled.facts.logs);
+        reports.iter_mut().for_each(|report| report.options = self.options.to_string());
+        reports
+    }
+
+    /// The context that it was built for.
+    pub fn context(&self) -> &Context {
+        &self.ctx
     }
 
     /// Whether this process compiled it or found it on disk.

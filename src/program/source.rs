@@ -261,6 +261,21 @@ pub(super) fn relocate(log: &str, unit: &str) -> String {
     })
 }
 
+/// Sorts functions by where their names first stand before a `(`. Names that macros make come last.
+pub(super) fn sort_as_declared<T>(functions: &mut [T], unit: &str, name: impl Fn(&T) -> &str) {
+    if functions.len() < 2 {
+        return;
+    }
+    let mut comments = Comments::default();
+    let code: String = unit.lines().map(|line| comments.strip(line).into_owned() + " ").collect();
+    let mut places = std::collections::HashMap::new();
+    for (place, before) in code.split('(').enumerate() {
+        let word = before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
+        places.entry(word).or_insert(place);
+    }
+    functions.sort_by_cached_key(|own| places.get(&Some(name(own))).copied().unwrap_or(usize::MAX));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

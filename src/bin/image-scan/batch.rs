@@ -8,7 +8,7 @@ use opencv::prelude::*;
 use crate::cli::ImageOptions;
 use crate::clock::Clock;
 use crate::plan::{self, Task};
-use crate::{files, report};
+use crate::{devices, files, report};
 
 /// The work on the device, between upload and download.
 pub trait Processor {
@@ -24,12 +24,12 @@ pub trait Processor {
 /// A file that fails is reported, and the rest still run.
 pub fn run(
     options: &ImageOptions,
-    open: impl FnOnce() -> cvcl::Result<Context>,
+    selector: Option<&str>,
     mut processor: impl Processor,
 ) -> Result<()> {
     let tasks = plan::tasks(&options.inputs, &options.output)?;
     let mut clock = Clock::default();
-    let ctx = clock.time("open", open)?;
+    let (ctx, _lease) = clock.time("open", || devices::open(selector, options.lock))?;
     let mut failures = 0;
     for task in &tasks {
         if let Err(error) = convert(task, options.roi, &mut processor, &ctx, &mut clock) {

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use opencv::core::Rect;
@@ -18,7 +19,8 @@ Examples:
 #[derive(Parser)]
 #[command(name = "image-scan", version, after_help = EXAMPLES)]
 pub struct Cli {
-    /// best, gpu, cpu, accelerator, a number, PLATFORM:DEVICE as `devices` prints, or part of a name
+    /// best, gpu, cpu, a key such as nvidia, part of a name, a number, or PLATFORM:DEVICE as
+    /// `devices` prints; several, with commas, in order of preference
     #[arg(long, global = true, value_name = "SELECTOR")]
     pub device: Option<String>,
     #[command(subcommand)]
@@ -32,6 +34,9 @@ pub enum Command {
         /// Print every fact, as an array of platforms
         #[arg(long)]
         json: bool,
+        /// Print every fact, for reading
+        #[arg(short, long, conflicts_with = "json")]
+        verbose: bool,
     },
     /// Compile a kernel file, and print its signatures and the compiler's diagnostics
     Check {
@@ -85,6 +90,9 @@ pub struct ImageOptions {
     /// Process this region only; the output is the region
     #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
     pub roi: Option<Rect>,
+    /// Lease the best free device that --device names, waiting for one; --lock=SECONDS gives up
+    #[arg(long, value_name = "SECONDS", require_equals = true, value_parser = seconds)]
+    pub lock: Option<Option<Duration>>,
     /// Print where the time went
     #[arg(long)]
     pub time: bool,
@@ -105,6 +113,10 @@ fn argument(text: &str) -> Result<Setting, &'static str> {
 
 fn definition(text: &str) -> Result<Setting, &'static str> {
     if text.contains('=') { argument(text) } else { Ok((text.into(), "1".into())) }
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
 fn region(text: &str) -> Result<Rect, &'static str> {

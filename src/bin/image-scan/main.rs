@@ -17,7 +17,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use cvcl::Context;
 
 use apply::Applier;
 use cli::{Cli, Command, UsageError};
@@ -34,18 +33,17 @@ fn main() -> ExitCode {
 }
 
 fn execute(Cli { device, command }: Cli) -> Result<()> {
-    let open = || device.as_deref().map_or_else(Context::from_opencv, Context::open);
+    let device = device.as_deref();
     match command {
-        Command::Devices { json } => {
-            let selected = device.is_some().then(open).transpose()?;
-            devices::print(selected.as_ref().map(Context::device), json)
+        Command::Devices { json, verbose } => devices::print(device, json, verbose),
+        Command::Check { source } => {
+            KernelFile::read(source)?.check(&devices::open(device, None)?.0)
         }
-        Command::Check { source } => KernelFile::read(source)?.check(&open()?),
         Command::Run { source, images, kernel, args } => {
-            batch::run(&images, open, Runner::new(KernelFile::read(source)?, kernel, args))
+            batch::run(&images, device, Runner::new(KernelFile::read(source)?, kernel, args))
         }
         Command::Apply { stages, images, explain } => {
-            batch::run(&images, open, Applier::new(stages, explain))
+            batch::run(&images, device, Applier::new(stages, explain))
         }
     }
 }

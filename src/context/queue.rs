@@ -1,0 +1,168 @@
+//! Queues as values, and switching OpenCV to one for a scope.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+use cl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
+use opencl3::command_queue::CommandQueue;
+use opencv::core::{self, OpenCLExecutionContext};
+use opencv::prelude::*;
+
+use super::Context;
+use super::handle::log_failure;
+use super::lane::Lane;
+use super::thread::Restore;
+use crate::device::Device;
+use crate::error::{During, Error, Result};
+
+/// An in-order queue on one device of a [`Context`]. Clones are the same queue, and dropping the
+/// last waits for its work.
+///
+/// ```
+/// use cvcl::QueueOptions;
+/// use opencv::core::{CV_8UC1, Size};
+///
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let queue = ctx.new_queue(ctx.device(), QueueOptions { profiling: true, ..Default::default() })?;
+/// let image = queue.scope(|| ctx.zeros(Size::new(64, 64), CV_8UC1))??;
+/// assert_eq!(opencv::core::count_non_zero(&image)?, 0);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Queue {
+    lane: Arc<Lane>,
+    ctx: Context,
+    is_independent: bool,
+}
+
+/// What [`Context::new_queue`] makes. Every queue is in order, as OpenCV needs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct QueueOptions {
+    /// Its events carry the device's time stamps.
+    pub profiling: bool,
+    /// Its scopes do not wait for the work around them, so one thread can keep several queues
+    /// busy. Images then cross queues as they do for a [worker](Context::worker).
+    pub independent: bool,
+}
+
+impl Context {
+    /// The queue of every thread that has not been given another.
+    pub fn shared_queue(&self) -> Queue {
+        Queue { lane: self.0.home.clone(), ctx: self.clone(), is_independent: false }
+    }
+
+    /// A further queue, on one of this context's devices. It starts after everything queued so far.
+    #[track_caller]
+    pub fn new_queue(&self, device: &Device, options: QueueOptions) -> Result<Queue> {
+        let caller = Location::caller();
+        let lane = self.lane_on(device, options.profiling).map_err(|error| error.at(caller))?;
+        Ok(Queue { lane, ctx: self.clone(), is_independent: options.independent })
+    }
+
+    fn lane_on(&self, device: &Device, is_profiled: bool) -> Result<Arc<Lane>> {
+        let opencv = self.0.home.execution().get_context()?;
+        for index in 0..opencv.ndevices()? {
+            let own = opencv.device(index)?;
+            if own.ptr()? == device.id() {
+                let plain = core::Queue::new(&opencv, &own)?;
+                let queue = if is_profiled { plain.get_profiling_queue()? } else { plain };
+                let execution = OpenCLExecutionContext::create_1(&opencv, &own, &queue)?;
+                return self.add_lane(execution, true);
+            }
+        }
+        let present = self.devices().iter().map(Device::to_string).collect();
+        Err(Error::NoDevice { request: format!("{device} in this context"), present })
+    }
+
+    /// [`Queue::scope`] on the [shared queue](Self::shared_queue).
+    #[track_caller]
+    pub fn scope<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        self.shared_queue().scope(work)
+    }
+}
+
+impl Queue {
+    /// Runs `work` with OpenCV, and so this crate, switched to this queue on the calling thread.
+    /// The thread's binding comes back afterwards, also after a panic; one that had no context
+    /// keeps this one.
+    ///
+    /// Within one context, the scope's work comes after the thread's earlier work and before its
+    /// later work, unless the queue is [independent](QueueOptions::independent). The host does not wait.
+    #[track_caller]
+    pub fn scope<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let caller = Location::caller();
+        let _scope = self.begin_scope().map_err(|error| error.at(caller))?;
+        Ok(work())
+    }
+
+    fn begin_scope(&self) -> Result<Scope<'_>> {
+        // Entering gives a thread without a context something to go back to.
+        let outer = self.ctx.enter()?.lane;
+        let restore = Restore(OpenCLExecutionContext::get_current()?);
+        let is_ordered = !self.is_independent && !Arc::ptr_eq(&outer, &self.lane);
+        if is_ordered {
+            self.lane.wait_for(&outer.mark()?)?;
+        }
+        self.lane.execution().bind()?;
+        Ok(Scope { inner: &self.lane, outer: is_ordered.then_some(outer), _restore: restore })
+    }
+
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Context {
+        &self.ctx
+    }
+
+    /// The device that runs its work.
+    pub fn device(&self) -> &Device {
+        &self.ctx.devices()[self.lane.device]
+    }
+
+    /// Whether its events carry time stamps.
+    #[track_caller]
+    pub fn is_profiling(&self) -> Result<bool> {
+        let bits =
+            cl3::command_queue::get_command_queue_info(self.lane.queue(), CL_QUEUE_PROPERTIES);
+        Ok(bits.during("clGetCommandQueueInfo")?.to_ulong() & CL_QUEUE_PROFILING_ENABLE != 0)
+    }
+
+    /// Waits for everything queued on it.
+    #[track_caller]
+    pub fn finish(&self) -> Result<()> {
+        let caller = Location::caller();
+        self.lane.finish().map_err(|error| error.at(caller))
+    }
+
+    /// A new reference to it, as an `opencl3` type.
+    #[track_caller]
+    pub fn to_opencl3(&self) -> Result<CommandQueue> {
+        self.ctx.wrap_queue(&self.lane)
+    }
+}
+
+impl PartialEq for Queue {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.lane, &other.lane)
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({:p} on {})", self.lane.queue(), self.device())
+    }
+}
+
+struct Scope<'a> {
+    inner: &'a Lane,
+    /// The queue that must wait for the scope's work.
+    outer: Option<Arc<Lane>>,
+    _restore: Restore,
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        // Marking also flushes, so that the work starts while the thread is elsewhere.
+        let hand_back = |done| self.outer.iter().try_for_each(|outer| outer.wait_for(&done));
+        log_failure(self.inner.mark().and_then(hand_back));
+    }
+}
