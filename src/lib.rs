@@ -46,6 +46,10 @@ mod scan_kernel;
 struct KernelsPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/devices.md")]
+struct DevicesPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/porting.md")]
 struct PortingPage;
 

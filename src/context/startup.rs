@@ -126,7 +126,9 @@ fn default_context() -> Result<core::Context> {
     if !setting.is_empty() {
         return Err(device::no_device(&platforms, format!("OPENCV_OPENCL_DEVICE={setting}")));
     }
-    let devices = devices_that_opencv_sees()?;
+    // One broken platform can fail OpenCV's whole list.
+    let ours = || platforms.iter().flat_map(|platform| platform.devices.clone()).collect();
+    let devices = devices_that_opencv_sees().unwrap_or_else(|_| ours());
     let best = device::best(&devices);
     context_on(best.ok_or_else(|| device::no_device(&platforms, "any type".into()))?)
 }

@@ -5,6 +5,7 @@ mod catalogue;
 mod folders;
 mod formats;
 mod kernels;
+mod locks;
 mod sandbox;
 #[path = "../support/mod.rs"]
 mod support;
