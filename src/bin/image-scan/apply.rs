@@ -1,16 +1,17 @@
 //! Runs the chain of `image-scan apply` through the planner.
 
-use std::io::{self, Write};
+use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use cvcl::{Context, Pipeline};
 use opencv::core::{Size, UMat};
 use opencv::prelude::*;
 
-use crate::batch::Processor;
 use crate::catalogue::Operation;
-use crate::clock::Clock;
+use crate::clock::{Clock, Phase};
 use crate::stages::{Chain, Stage};
+use crate::station::Processor;
+use crate::terminal::remark;
 
 pub struct Applier {
     parts: Vec<(Part, UMat)>,
@@ -34,20 +35,29 @@ impl Applier {
             |stages: &[Stage]| (Part { stages: stages.to_vec(), pipeline: None }, UMat::new_def());
         Self { parts: parts.map(part).collect(), explains, explained: None }
     }
+
+    fn run(&mut self, image: &UMat, explains: bool, ctx: &Context) -> Result<()> {
+        let mut current = image;
+        for (part, result) in &mut self.parts {
+            part.run(current, result, explains, ctx)?;
+            current = result;
+        }
+        Ok(ctx.finish()?)
+    }
 }
 
 impl Part {
     fn run(&mut self, src: &UMat, dst: &mut UMat, explains: bool, ctx: &Context) -> Result<()> {
         if let Stage { name, operation: Operation::Alone(run) } = &self.stages[0] {
             if explains {
-                writeln!(io::stdout(), "{name}: runs alone")?;
+                remark(format_args!("{name}: runs alone"));
             }
             return run(src, dst, ctx).with_context(|| format!("stage `{name}`"));
         }
         let kept = self.pipeline.take().filter(|(typ, _)| *typ == src.typ());
         let pipeline = kept.map_or_else(|| self.plan(src.typ(), ctx), |kept| Ok(kept.1))?;
         if explains {
-            writeln!(io::stdout(), "{}", pipeline.explain(src.size()?)?)?;
+            remark(pipeline.explain(src.size()?)?);
         }
         Ok(self.pipeline.insert((src.typ(), pipeline)).1.run(src, dst)?)
     }
@@ -78,18 +88,19 @@ impl Processor for Applier {
         &'a mut self,
         image: &'a UMat,
         ctx: &Context,
-        clock: &mut Clock,
+        clock: &Clock,
     ) -> Result<&'a UMat> {
         let shape = (image.size()?, image.typ());
         let explains = self.explains && self.explained.replace(shape) != Some(shape);
-        clock.time("kernels", || {
-            let mut current = image;
-            for (part, result) in &mut self.parts {
-                part.run(current, result, explains, ctx)?;
-                current = result;
-            }
-            ctx.finish()?;
-            Ok(current)
-        })
+        let (start, built) = (Instant::now(), ctx.programs_built());
+        self.run(image, explains, ctx)?;
+        if clock.is_shown && ctx.programs_built() > built {
+            // Compiling is part of a first run, so only a second one shows the kernels' own time.
+            clock.add(Phase::Build, start.elapsed());
+            clock.time(Phase::Kernels, || self.run(image, false, ctx))?;
+        } else {
+            clock.add(Phase::Kernels, start.elapsed());
+        }
+        Ok(self.parts.last().map_or(image, |(_, result)| result))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use opencv::core::Rect;
 
+use crate::files::Format;
 use crate::stages::{self, Chain};
 
 const EXAMPLES: &str = "\
@@ -13,9 +14,17 @@ Examples:
   image-scan devices
   image-scan check edges.cl
   image-scan run gain.cl photo.jpg -o bright.png --arg gain=1.5
-  image-scan apply 'gray | integral' scans/ -o sums/";
+  image-scan apply 'gray | integral' scans/ -o sums/
 
-/// Runs an OpenCL kernel, or a chain of built-in stages, over PNG, JPEG and .npy files
+It reads and writes PNG, JPEG, TIFF, WebP, BMP, PNM and .npy.
+`image-scan apply --help` lists the stages.";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  image-scan run invert.cl photo.jpg -o negative.png
+  image-scan run filters.cl scans/ -o out/ --kernel gain -D LIMIT=240 --arg gain=1.5";
+
+/// Runs an OpenCL kernel, or a chain of built-in stages, over image files
 #[derive(Parser)]
 #[command(name = "image-scan", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -44,6 +53,7 @@ pub enum Command {
         source: SourceOptions,
     },
     /// Run a kernel over images
+    #[command(after_help = RUN_EXAMPLES)]
     Run {
         #[command(flatten)]
         source: SourceOptions,
@@ -67,6 +77,8 @@ pub enum Command {
         #[arg(long)]
         explain: bool,
     },
+    /// Print a completion script, as in `source <(image-scan completions bash)`
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -84,9 +96,24 @@ pub struct ImageOptions {
     /// Image files, or folders of them
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
-    /// A .png, .jpg or .npy file; with several inputs or a folder, a folder
+    /// A file, whose extension picks the format; with several inputs or a folder, a folder
     #[arg(short, long)]
     pub output: PathBuf,
+    /// The format for an output folder [default: png, or npy where PNG cannot hold the result]
+    #[arg(long, ignore_case = true)]
+    pub format: Option<Format>,
+    /// Stretch each result from its least value to its greatest into 8 bits, for viewing
+    #[arg(long)]
+    pub normalize: bool,
+    /// Leave out inputs whose output exists, to resume a batch
+    #[arg(long)]
+    pub skip_existing: bool,
+    /// Refuse larger images
+    #[arg(long, value_name = "N", default_value_t = 600)]
+    pub max_megapixels: u32,
+    /// The most files in progress at once [default: one more than the cores]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
     /// Process this region only; the output is the region
     #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
     pub roi: Option<Rect>,

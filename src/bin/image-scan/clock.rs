@@ -3,27 +3,57 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-/// Each phase's total, in the order of first use.
-#[derive(Default)]
-pub struct Clock(Vec<(&'static str, Duration)>);
+use parking_lot::Mutex;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Phase {
+    Open,
+    Build,
+    Guard,
+    Decode,
+    Upload,
+    Kernels,
+    Download,
+    Encode,
+}
+
+const PHASES: [Phase; 8] = {
+    use Phase::*;
+    [Open, Build, Guard, Decode, Upload, Kernels, Download, Encode]
+};
+
+/// Each phase's total over all threads.
+pub struct Clock {
+    pub is_shown: bool,
+    start: Instant,
+    totals: Mutex<[Duration; PHASES.len()]>,
+}
 
 impl Clock {
-    pub fn time<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
+    pub fn new(is_shown: bool) -> Self {
+        Self { is_shown, start: Instant::now(), totals: Mutex::default() }
+    }
+
+    pub fn time<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
-        match self.0.iter_mut().find(|(name, _)| *name == phase) {
-            Some((_, total)) => *total += start.elapsed(),
-            None => self.0.push((phase, start.elapsed())),
-        }
+        self.add(phase, start.elapsed());
         result
+    }
+
+    pub fn add(&self, phase: Phase, time: Duration) {
+        self.totals.lock()[phase as usize] += time;
     }
 }
 
 impl fmt::Display for Clock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let row =
-            |phase, time: Duration| format!("{phase:<9}{:>10.2} ms", time.as_secs_f64() * 1e3);
-        self.0.iter().try_for_each(|&(phase, time)| writeln!(f, "{}", row(phase, time)))?;
-        f.write_str(&row("total", self.0.iter().map(|(_, time)| time).sum()))
+        let row = |name: &str, time: Duration| {
+            format!("{:<9}{:>10.2} ms", name.to_lowercase(), time.as_secs_f64() * 1e3)
+        };
+        for (phase, time) in PHASES.iter().zip(*self.totals.lock()) {
+            writeln!(f, "{}", row(&format!("{phase:?}"), time))?;
+        }
+        f.write_str(&row("total", self.start.elapsed()))
     }
 }

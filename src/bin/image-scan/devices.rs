@@ -7,25 +7,25 @@ use anyhow::Result;
 use cvcl::{Context, Device, Error, Holder, Lease, Platform};
 use serde::Serialize;
 
-use crate::report;
+use crate::terminal::report;
 
-/// `lock` is the option of that name, with its time-out. The device is ours while the lease lives.
-pub fn open(
-    selector: Option<&str>,
-    lock: Option<Option<Duration>>,
-) -> Result<(Context, Option<Lease>)> {
+pub fn open(selector: Option<&str>, lease: Option<&Lease>) -> cvcl::Result<Context> {
+    lease.map_or_else(|| selector.map_or_else(Context::from_opencv, Context::open), Lease::open)
+}
+
+/// `lock` is the option of that name, with its time-out.
+pub fn lease(selector: Option<&str>, lock: Option<Option<Duration>>) -> Result<Option<Lease>> {
     let Some(timeout) = lock.map(|timeout| timeout.unwrap_or(Duration::MAX)) else {
-        return Ok((selector.map_or_else(Context::from_opencv, Context::open)?, None));
+        return Ok(None);
     };
     let selector = selector.map_or_else(default_selector, |given| Ok(given.into()))?;
-    let lease = match Lease::take(&selector) {
+    Ok(Some(match Lease::take(&selector) {
         Err(busy @ Error::Busy { .. }) if !timeout.is_zero() => {
             report(format_args!("waiting: {busy}"));
             Lease::wait(&selector, timeout)?
         }
         outcome => outcome?,
-    };
-    Ok((lease.open()?, Some(lease)))
+    }))
 }
 
 /// Any device, unless the environment has told OpenCV which.

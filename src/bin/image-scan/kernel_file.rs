@@ -8,10 +8,10 @@ use cvcl::{Context, Coverage, Kernel, PixelType, Program, Source};
 use opencv::core::{CV_8UC1, CV_8UC3, UMat};
 use opencv::prelude::*;
 
-use crate::batch::Processor;
 use crate::cli::{Setting, SourceOptions};
-use crate::clock::Clock;
-use crate::report;
+use crate::clock::{Clock, Phase};
+use crate::station::Processor;
+use crate::terminal::report;
 
 pub struct KernelFile {
     source: Source<'static>,
@@ -88,23 +88,24 @@ impl Runner {
 }
 
 impl Processor for Runner {
-    fn process(&mut self, image: &UMat, ctx: &Context, clock: &mut Clock) -> Result<&UMat> {
+    fn process(&mut self, image: &UMat, ctx: &Context, clock: &Clock) -> Result<&UMat> {
         let pixel = PixelType::new(image.typ())?;
-        let kernel = clock.time("build", || self.kernel(pixel, ctx))?;
+        let kernel = clock.time(Phase::Build, || self.kernel(pixel, ctx))?;
         let mut args = self.args.iter();
         let scan = args.try_fold(kernel.scan(), |scan, (name, text)| scan.parse_arg(name, text))?;
         // A new one each time, or unwritten pixels would show the image before.
         let mut result = UMat::new_def();
         if !self.passed_guard.contains(&pixel) {
             // SAFETY: the user who names a kernel vouches for it, as for any program they start.
-            let coverage = clock.time("guard", || unsafe { scan.run_guarded(image, &mut result) });
+            let coverage =
+                clock.time(Phase::Guard, || unsafe { scan.run_guarded(image, &mut result) });
             judge(&coverage.map_err(with_advice)?, &kernel.signature().name, pixel)?;
             self.passed_guard.insert(pixel);
         } else {
             // SAFETY: as above, and it has kept inside an image of this type.
-            clock.time("kernels", || unsafe { scan.run(image, &mut result) })?;
+            clock.time(Phase::Kernels, || unsafe { scan.run(image, &mut result) })?;
         }
-        clock.time("kernels", || ctx.finish())?;
+        clock.time(Phase::Kernels, || ctx.finish())?;
         self.result = result;
         Ok(&self.result)
     }

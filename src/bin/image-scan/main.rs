@@ -1,5 +1,6 @@
 //! `image-scan`: runs an OpenCL kernel, or a chain of built-in stages, over image files.
 
+mod admission;
 mod apply;
 mod batch;
 mod catalogue;
@@ -8,19 +9,22 @@ mod clock;
 mod devices;
 mod files;
 mod kernel_file;
+mod normalize;
 mod plan;
 mod stages;
+mod station;
+mod terminal;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use apply::Applier;
 use cli::{Cli, Command, UsageError};
 use kernel_file::{KernelFile, Runner};
+use terminal::report;
 
 fn main() -> ExitCode {
     let Err(error) = execute(Cli::parse()) else { return ExitCode::SUCCESS };
@@ -36,9 +40,13 @@ fn execute(Cli { device, command }: Cli) -> Result<()> {
     let device = device.as_deref();
     match command {
         Command::Devices { json, verbose } => devices::print(device, json, verbose),
-        Command::Check { source } => {
-            KernelFile::read(source)?.check(&devices::open(device, None)?.0)
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "image-scan", &mut script);
+            Ok(io::stdout().write_all(&script)?)
         }
+        Command::Check { source } => KernelFile::read(source)?.check(&devices::open(device, None)?),
         Command::Run { source, images, kernel, args } => {
             batch::run(&images, device, Runner::new(KernelFile::read(source)?, kernel, args))
         }
@@ -46,9 +54,4 @@ fn execute(Cli { device, command }: Cli) -> Result<()> {
             batch::run(&images, device, Applier::new(stages, explain))
         }
     }
-}
-
-/// Unlike `eprintln!`, this does not panic when nobody reads standard error.
-fn report(message: impl Display) {
-    writeln!(io::stderr(), "{message}").ok();
 }

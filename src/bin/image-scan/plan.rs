@@ -29,6 +29,11 @@ impl Output {
         }
     }
 
+    /// Outputs appear whole or not at all, so one that exists is done.
+    pub fn exists(&self) -> bool {
+        self.possible_paths().iter().any(|path| path.is_file())
+    }
+
     fn possible_paths(&self) -> Vec<&Path> {
         match self {
             Self::Named(path, _) => vec![path],
@@ -38,31 +43,39 @@ impl Output {
 }
 
 /// Also creates the output's folder.
-pub fn tasks(inputs: &[PathBuf], output: &Path) -> Result<Vec<Task>> {
+pub fn tasks(inputs: &[PathBuf], output: &Path, asked: Option<Format>) -> Result<Vec<Task>> {
     let is_folder = output.is_dir() || output.to_string_lossy().ends_with(path::is_separator);
     let name = output.display();
     let (tasks, folder) = match (inputs, Format::of_name(output).filter(|_| !is_folder)) {
         ([input], format) if !input.is_dir() && !is_folder => {
-            let advice = "end it in .png, .jpg or .npy, or in / for a folder";
+            let advice =
+                "end it in .png, .jpg, .tif, .webp, .bmp, .pnm or .npy, or in / for a folder";
             let format =
                 format.ok_or_else(|| UsageError(format!("{name} names no format; {advice}")))?;
+            let mismatch = || UsageError(format!("--format differs from the extension of {name}"));
+            ensure!(asked.is_none_or(|asked| asked == format), mismatch());
             let task = Task { input: input.clone(), output: Output::Named(output.into(), format) };
             (vec![task], output.parent().unwrap_or(output))
         }
         (_, Some(_)) => bail!(UsageError(format!(
             "with several inputs or a folder the output is a folder, but {name} names an image"
         ))),
-        (_, None) => (into_folder(inputs, output)?, output),
+        (_, None) => (into_folder(inputs, output, asked)?, output),
     };
-    refuse_collisions(&tasks)?;
+    refuse_collisions(&tasks, Path::to_path_buf)?;
     // Before the next check, because `new/../a.png` only resolves once `new` exists.
     fs::create_dir_all(folder)
         .with_context(|| format!("cannot create the folder {}", folder.display()))?;
     refuse_replacing_inputs(&tasks)?;
+    let in_any_case =
+        refuse_collisions(&tasks, |path| path.to_string_lossy().to_lowercase().into());
+    if in_any_case.is_err() && ignores_case(folder)? {
+        in_any_case?;
+    }
     Ok(tasks)
 }
 
-fn into_folder(inputs: &[PathBuf], folder: &Path) -> Result<Vec<Task>> {
+fn into_folder(inputs: &[PathBuf], folder: &Path, format: Option<Format>) -> Result<Vec<Task>> {
     let mut files = Vec::new();
     for input in inputs {
         match input.is_dir() {
@@ -73,7 +86,8 @@ fn into_folder(inputs: &[PathBuf], folder: &Path) -> Result<Vec<Task>> {
     let task = |input: PathBuf| {
         let path = folder.join(input.file_name().unwrap_or(input.as_os_str()));
         let (png, npy) = (path.with_extension("png"), path.with_extension("npy"));
-        Task { input, output: Output::PngOrNpy { png, npy } }
+        let named = |format: Format| Output::Named(path.with_extension(format.extension()), format);
+        Task { input, output: format.map_or(Output::PngOrNpy { png, npy }, named) }
     };
     Ok(files.into_iter().map(task).collect())
 }
@@ -99,10 +113,16 @@ fn writes(tasks: &[Task]) -> impl Iterator<Item = (&Path, &Path)> {
     })
 }
 
-fn refuse_collisions(tasks: &[Task]) -> Result<(), UsageError> {
+/// As on a camera's card, or on most Macs.
+fn ignores_case(folder: &Path) -> Result<bool> {
+    let probe = tempfile::Builder::new().prefix(".image-scan-").tempfile_in(folder)?;
+    Ok(folder.join(probe.path().file_name().unwrap_or_default().to_ascii_uppercase()).exists())
+}
+
+fn refuse_collisions(tasks: &[Task], identity: fn(&Path) -> PathBuf) -> Result<(), UsageError> {
     let mut taken = HashMap::new();
     for (output, input) in writes(tasks) {
-        if let Some(earlier) = taken.insert(output, input) {
+        if let Some(earlier) = taken.insert(identity(output), input) {
             let [earlier, input, output] = [earlier, input, output].map(Path::display);
             return Err(UsageError(format!(
                 "{earlier} and {input} would both be written to {output}; rename one, or give \

@@ -6,6 +6,12 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::catalogue::{Operation, Row, STAGES};
 
+const EXAMPLES: &str = "\
+Examples:
+  image-scan apply 'gray | gaussian:5 | adaptive:31,5' page.jpg -o page.png
+  image-scan apply 'gray | magnitude' photo.jpg -o edges.png --normalize
+  image-scan apply 'gray | integral' scans/ -o sums/ --skip-existing";
+
 impl Row {
     fn syntax(&self) -> String {
         let Self(name, parameters, ..) = self;
@@ -17,7 +23,18 @@ impl Row {
 pub fn help() -> String {
     let width = STAGES.iter().map(|row| row.syntax().len()).max().unwrap_or(0);
     let lines = STAGES.iter().map(|row| format!("\n  {:width$}  {}", row.syntax(), row.2));
-    format!("Stages:{}", lines.collect::<String>())
+    format!("Stages:{}\n\n{EXAMPLES}", lines.collect::<String>())
+}
+
+fn advice(mistyped: &str, table: &[Row]) -> String {
+    let name = mistyped.split([' ', '=', '(']).next().unwrap_or(mistyped).to_lowercase();
+    let scored = table.iter().map(|row| (strsim::jaro_winkler(&name, row.0), row));
+    match scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((_, nearest)) => format!("did you mean `{}`?", nearest.syntax()),
+        None => {
+            format!("the stages are: {}", Vec::from_iter(table.iter().map(Row::syntax)).join(", "))
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -33,11 +50,10 @@ impl Stage {
             None => (text, Vec::new()),
         };
         ensure!(!given.is_empty(), "a stage is missing; write them as in 'gray | integral'");
-        let row @ Row(name, parameters, _, construct) =
-            table.iter().find(|row| row.0 == given).with_context(|| {
-                let known: Vec<_> = table.iter().map(Row::syntax).collect();
-                format!("there is no stage `{given}`; the stages are: {}", known.join(", "))
-            })?;
+        let row @ Row(name, parameters, _, construct) = table
+            .iter()
+            .find(|row| row.0 == given)
+            .with_context(|| format!("there is no stage `{given}`; {}", advice(given, table)))?;
         let mistake = || format!("`{text}` does not fit the form `{}`", row.syntax());
         let takes_any = parameters.ends_with("...") && !values.is_empty();
         ensure!(takes_any || values.len() == parameters.split_terminator(',').count(), mistake());

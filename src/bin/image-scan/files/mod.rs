@@ -1,86 +1,102 @@
 //! Image files, to and from `Mat`s in OpenCV's channel order.
 
+mod format;
+mod jpeg;
 mod npy;
 mod picture;
+mod png;
+mod tiff;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use cvcl::{PixelType, ScalarType};
-use opencv::core::Mat;
+use anyhow::{Context, Result, bail, ensure};
+use atomic_write_file::AtomicWriteFile;
+use cvcl::PixelType;
+use image::ImageFormat;
+use image::metadata::Orientation;
+use opencv::core::{self, Mat};
 use opencv::prelude::*;
 
-#[derive(Debug, Clone, Copy)]
-pub enum Format {
-    Png,
-    Jpeg,
-    Npy,
+pub use format::Format;
+
+/// What a file's header says of its image.
+#[derive(Clone, Copy)]
+pub struct Header {
+    pub cols: u64,
+    pub rows: u64,
+    pub pixel_bytes: u64,
 }
 
-impl Format {
-    /// The format that a file name asks for.
-    pub fn of_name(path: &Path) -> Option<Self> {
-        match path.extension()?.to_ascii_lowercase().to_str()? {
-            "png" => Some(Self::Png),
-            "jpg" | "jpeg" => Some(Self::Jpeg),
-            "npy" => Some(Self::Npy),
-            _ => None,
-        }
-    }
+/// Judges a header before any memory is spent on the pixels. It may wait.
+pub type Admit<'a> = &'a mut dyn FnMut(Header) -> Result<()>;
 
-    /// Whether an image of this OpenCV type would be read back with the same type.
-    pub fn holds(self, typ: i32) -> bool {
-        use ScalarType::{UChar, UShort};
-        PixelType::new(typ).is_ok_and(|pixel| {
-            matches!(
-                (self, pixel.scalar(), pixel.channels()),
-                (Self::Png, UChar | UShort, 1 | 3 | 4)
-                    | (Self::Jpeg, UChar, 1 | 3)
-                    | (Self::Npy, ..)
-            )
-        })
-    }
-}
+type Reader = BufReader<File>;
 
-/// The content decides the format, whatever the name says.
-pub fn read(path: &Path) -> Result<Mat> {
+/// The content decides the format, whatever the name says. `image`'s memory is used again if it fits.
+pub fn read(path: &Path, image: &mut Mat, admit: Admit<'_>) -> Result<()> {
     let mut file = BufReader::new(File::open(path)?);
-    if file.fill_buf()?.starts_with(npy::MAGIC) { npy::read(file) } else { picture::read(file) }
+    let start = file.fill_buf()?;
+    ensure!(!start.is_empty(), "the file is empty");
+    let orientation = match image::guess_format(start) {
+        _ if start.starts_with(npy::MAGIC) => npy::read(file, image, admit),
+        _ if tiff::MAGICS.iter().any(|magic| start.starts_with(*magic)) => {
+            tiff::read(file, image, admit)
+        }
+        Ok(ImageFormat::Jpeg) => jpeg::read(file, image, admit),
+        Ok(format) if format.reading_enabled() => picture::read(file, format, image, admit),
+        Ok(other) => {
+            bail!("{} files are not read; convert it to PNG", format!("{other:?}").to_uppercase())
+        }
+        Err(_) => bail!("not a PNG, JPEG, TIFF, WebP, BMP, PNM or .npy file"),
+    };
+    turn_upright(image, orientation?)
 }
 
-/// Writes under a temporary name first, so that `path` never holds half a file.
+fn turn_upright(image: &mut Mat, orientation: Orientation) -> Result<()> {
+    let (swaps_axes, flip) = match orientation {
+        Orientation::NoTransforms => (false, None),
+        Orientation::FlipHorizontal => (false, Some(1)),
+        Orientation::Rotate180 => (false, Some(-1)),
+        Orientation::FlipVertical => (false, Some(0)),
+        Orientation::Rotate90FlipH => (true, None),
+        Orientation::Rotate90 => (true, Some(1)),
+        Orientation::Rotate270FlipH => (true, Some(-1)),
+        Orientation::Rotate270 => (true, Some(0)),
+    };
+    if swaps_axes {
+        core::transpose(&std::mem::take(image), image)?;
+    }
+    Ok(flip.map_or(Ok(()), |axis| core::flip(&std::mem::take(image), image, axis))?)
+}
+
+fn several_images(what: &str) -> String {
+    format!("{what}; save each image as a file of its own")
+}
+
+/// The file has its name only once it is whole and on the disk.
 pub fn write(image: &Mat, path: &Path, format: Format) -> Result<()> {
     let pixel = PixelType::new(image.typ())?;
+    let for_viewing = core::CV_MAKETYPE(core::CV_8U, image.channels());
     ensure!(
         format.holds(image.typ()),
-        "the result is {pixel}, which the format of {} cannot hold; write a .npy file",
-        path.display()
+        "the result is {pixel}, which the format of {} cannot hold; write a .npy file for the exact \
+         values{}",
+        path.display(),
+        if format.holds(for_viewing) { ", or add --normalize to view it in 8 bits" } else { "" }
     );
     let attempt = || -> Result<()> {
-        // `make_in` leaves the permissions to the umask; `tempfile_in` would make the file private.
-        let temporary = tempfile::Builder::new()
-            .prefix(".image-scan-")
-            .make_in(path.parent().unwrap_or(path), |name| File::create_new(name))?;
-        let mut out = BufWriter::new(temporary.as_file());
+        let mut file = AtomicWriteFile::open(path)?;
+        let mut out = BufWriter::with_capacity(1 << 16, &mut file);
         match format {
-            Format::Png => picture::write_png(image, &mut out),
-            Format::Jpeg => picture::write_jpeg(image, &mut out),
             Format::Npy => npy::write(image, &mut out),
+            Format::Png => png::write(image, &mut out),
+            Format::Tif => tiff::write(image, &mut out),
+            _ => picture::write(image, format, &mut out),
         }?;
-        out.flush()?;
-        drop(out);
-        temporary.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
+        out.into_inner().map_err(|failure| failure.into_error())?;
+        Ok(file.commit()?)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Judges a header, before any memory is spent on an image that no kernel could address.
-fn check_size(cols: u64, rows: u64, pixel_bytes: u64) -> Result<()> {
-    let bytes = cols.saturating_mul(rows).saturating_mul(pixel_bytes);
-    ensure!(bytes > 0, "the image is empty ({cols}x{rows})");
-    ensure!(bytes < 1 << 31, "the image is {cols}x{rows}, past the limit of 2 GiB of pixels");
-    Ok(())
 }

@@ -1,36 +1,45 @@
 //! NumPy's `.npy`: exact values, shaped (rows, cols) or (rows, cols, channels).
 
-use std::io::{Read, Write};
+use std::io::{BufRead, Read, Write};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
 use cvcl::{PixelType, ScalarType};
+use image::metadata::Orientation;
 use npyz::{AutoSerialize, Deserialize, NpyFile, WriteOptions, WriterBuilder};
 use opencv::core::{self, DataType, Mat, Scalar};
 use opencv::prelude::*;
 
+use super::{Admit, Header, Reader, several_images};
+
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-pub fn read(file: impl Read) -> Result<Mat> {
-    let array = NpyFile::new(file).context("the .npy header is damaged")?;
+pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orientation> {
+    let array = NpyFile::new(&mut file).context("the .npy header is damaged")?;
     let dtype = array.dtype().descr();
     // npyz sees to the byte order.
-    match dtype.trim_matches(['\'', '<', '>', '|']) {
-        "u1" => read_as::<u8>(array),
-        "i1" => read_as::<i8>(array),
-        "u2" => read_as::<u16>(array),
-        "i2" => read_as::<i16>(array),
-        "i4" => read_as::<i32>(array),
-        "f4" => read_as::<f32>(array),
-        "f8" => read_as::<f64>(array),
+    *image = match dtype.trim_matches(['\'', '<', '>', '|']) {
+        "u1" => read_as::<u8>(array, admit),
+        "i1" => read_as::<i8>(array, admit),
+        "u2" => read_as::<u16>(array, admit),
+        "i2" => read_as::<i16>(array, admit),
+        "i4" => read_as::<i32>(array, admit),
+        "f4" => read_as::<f32>(array, admit),
+        "f8" => read_as::<f64>(array, admit),
         _ => bail!(
             "the array's dtype is {dtype}; convert it with astype to uint8, int8, uint16, int16, \
              int32, float32 or float64"
         ),
-    }
+    }?;
+    let has_more = file.fill_buf()?.starts_with(&MAGIC[..1]);
+    ensure!(!has_more, several_images("the file holds several arrays"));
+    Ok(Orientation::NoTransforms)
 }
 
-fn read_as<T: DataType + Deserialize + Pod>(array: NpyFile<impl Read>) -> Result<Mat> {
+fn read_as<T: DataType + Deserialize + Pod>(
+    array: NpyFile<impl Read>,
+    admit: Admit<'_>,
+) -> Result<Mat> {
     let (rows, cols, channels) = match *array.shape() {
         [rows, cols] => (rows, cols, 1),
         [rows, cols, channels @ 1..=4] => (rows, cols, channels),
@@ -39,7 +48,7 @@ fn read_as<T: DataType + Deserialize + Pod>(array: NpyFile<impl Read>) -> Result
              with 1 to 4 channels"
         ),
     };
-    super::check_size(cols, rows, channels * size_of::<T>() as u64)?;
+    admit(Header { cols, rows, pixel_bytes: channels * size_of::<T>() as u64 })?;
     // Going by the strides serves Fortran order as well as C order.
     let [down, across, deep] = [0, 1, 2].map(|axis| *array.strides().get(axis).unwrap_or(&0));
     let values = array.into_vec::<T>().context("the array is cut short")?;

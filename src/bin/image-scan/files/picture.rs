@@ -1,71 +1,81 @@
-//! PNG and JPEG.
+//! What `image` reads and writes for us.
 
-use std::io::{BufRead, Cursor, Write};
+use std::io::{Read, Seek, Write};
 
 use anyhow::{Context, Result, ensure};
+use image::codecs::bmp::BmpEncoder;
 use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::{PngDecoder, PngEncoder};
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
-use opencv::core::Mat;
-use zune_jpeg::JpegDecoder;
-use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
+use image::codecs::png::PngDecoder;
+use image::codecs::pnm::{GraymapHeader, PixmapHeader, PnmEncoder, PnmHeader, SampleEncoding};
+use image::codecs::webp::{WebPDecoder, WebPEncoder};
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
+use opencv::core::{CV_8U, Mat};
+use opencv::prelude::*;
+
+use super::{Admit, Format, Header, Reader, several_images};
 
 /// That of OpenCV's `imwrite`.
 const JPEG_QUALITY: u8 = 95;
 
-pub fn read(mut file: impl BufRead) -> Result<Mat> {
-    let format = image::guess_format(file.fill_buf()?).ok().filter(ImageFormat::reading_enabled);
-    let format = format.context("not a PNG, JPEG or .npy file")?;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    let is_animated =
-        format == ImageFormat::Png && PngDecoder::new(Cursor::new(&bytes))?.is_apng()?;
-    ensure!(!is_animated, "the PNG is animated; save its frames as files of their own");
-    // Unlike `ImageReader::decode`, a decoder does not hold the pixels to a limit of 512 MiB.
-    let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder()?;
-    let (cols, rows) = decoder.dimensions();
-    super::check_size(cols.into(), rows.into(), decoder.color_type().bytes_per_pixel().into())?;
-    let orientation = decoder.orientation()?;
-    let decoded = match format {
-        ImageFormat::Jpeg => decode_jpeg(&bytes, &decoder)?,
-        _ => DynamicImage::from_decoder(decoder)?,
+pub fn read(
+    mut file: Reader,
+    format: ImageFormat,
+    image: &mut Mat,
+    admit: Admit<'_>,
+) -> Result<Orientation> {
+    let damaged = || format!("cannot decode it as {}", format!("{format:?}").to_uppercase());
+    let is_animated = match format {
+        ImageFormat::Png => {
+            PngDecoder::with_limits(&mut file, Limits::default()).and_then(|png| png.is_apng())
+        }
+        ImageFormat::WebP => WebPDecoder::new(&mut file).map(|webp| webp.has_animation()),
+        _ => Ok(false),
     };
-    let mut image = match decoded {
+    ensure!(!is_animated.with_context(damaged)?, several_images("the file is animated"));
+    file.rewind()?;
+    let reader = ImageReader::with_format(&mut file, format);
+    let mut decoder = reader.into_decoder().with_context(damaged)?;
+    let (cols, rows) = decoder.dimensions();
+    let color = decoder.color_type();
+    let pixel_bytes = color.bytes_per_pixel() * if color.channel_count() == 2 { 2 } else { 1 };
+    admit(Header { cols: cols.into(), rows: rows.into(), pixel_bytes: pixel_bytes.into() })?;
+    decoder.set_limits(Limits::no_limits())?;
+    let orientation = decoder.orientation().with_context(damaged)?;
+    let decoded = match DynamicImage::from_decoder(decoder).with_context(damaged)? {
         // As OpenCV's `imread` does with IMREAD_UNCHANGED.
         image @ DynamicImage::ImageLumaA8(_) => image.into_rgba8().into(),
         image @ DynamicImage::ImageLumaA16(_) => image.into_rgba16().into(),
         image => image,
     };
-    image.apply_orientation(orientation);
-    Ok(cvcl::mat_from_image(&image)?)
-}
-
-/// `image` would fill the missing part of a truncated JPEG with gray and report nothing.
-fn decode_jpeg(bytes: &[u8], header: &impl ImageDecoder) -> Result<DynamicImage> {
-    let (cols, rows) = header.dimensions();
-    let decode = |space, pixels: &mut [u8]| {
-        let options =
-            DecoderOptions::default().jpeg_set_out_colorspace(space).set_strict_mode(false);
-        let options = options.set_max_width(usize::MAX).set_max_height(usize::MAX);
-        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
-        // This makes an early end an error, without strict mode's refusal of harmless oddities.
-        decoder.set_incremental_mode(true);
-        decoder.decode_into(pixels).context("the JPEG is cut short or damaged")
-    };
-    if header.color_type().has_color() {
-        let mut image = RgbImage::new(cols, rows);
-        decode(ColorSpace::RGB, &mut image).map(|()| image.into())
-    } else {
-        let mut image = GrayImage::new(cols, rows);
-        decode(ColorSpace::Luma, &mut image).map(|()| image.into())
+    if format == ImageFormat::Pnm {
+        let mut rest = Vec::new();
+        file.take(16).read_to_end(&mut rest)?;
+        let has_more =
+            image::guess_format(rest.trim_ascii_start()).is_ok_and(|next| next == format);
+        ensure!(!has_more, several_images("the PNM file holds several images"));
     }
+    *image = cvcl::mat_from_image(&decoded)?;
+    Ok(orientation)
 }
 
-pub fn write_png(image: &Mat, out: impl Write) -> Result<()> {
-    Ok(cvcl::image_from_mat(image)?.write_with_encoder(PngEncoder::new(out))?)
+pub fn write(image: &Mat, format: Format, mut out: impl Write) -> Result<()> {
+    let picture = cvcl::image_from_mat(image)?;
+    Ok(match format {
+        Format::Jpg => picture.write_with_encoder(JpegEncoder::new_with_quality(out, JPEG_QUALITY)),
+        Format::Webp => picture.write_with_encoder(WebPEncoder::new_lossless(out)),
+        Format::Bmp => picture.write_with_encoder(BmpEncoder::new(&mut out)),
+        _ => picture.write_with_encoder(PnmEncoder::new(out).with_header(pnm_header(image))),
+    }?)
 }
 
-pub fn write_jpeg(image: &Mat, out: impl Write) -> Result<()> {
-    let encoder = JpegEncoder::new_with_quality(out, JPEG_QUALITY);
-    Ok(cvcl::image_from_mat(image)?.write_with_encoder(encoder)?)
+/// Left to itself, the encoder writes PAM, which few programs read.
+fn pnm_header(image: &Mat) -> PnmHeader {
+    let (width, height, encoding) =
+        (image.cols() as u32, image.rows() as u32, SampleEncoding::Binary);
+    let maxval = if image.depth() == CV_8U { 255 } else { 65535 };
+    match image.channels() {
+        1 => GraymapHeader { encoding, width, height, maxwhite: maxval }.into(),
+        _ => PixmapHeader { encoding, width, height, maxval }.into(),
+    }
 }
