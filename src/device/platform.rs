@@ -132,6 +132,11 @@ impl fmt::Display for Platform {
     }
 }
 
+/// Whether `word` is the key of a well-known platform, installed or not.
+pub(super) fn is_known_key(word: &str) -> bool {
+    KEYS.iter().any(|(key, _)| *key == word)
+}
+
 fn key(name: &str, vendor: &str) -> String {
     let text = format!("{vendor} {name}").to_lowercase();
     let known = KEYS.iter().find(|(_, word)| text.contains(word)).map(|(key, _)| *key);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::platform::is_known_key;
 use super::{Device, DeviceKind, Platform};
 use crate::error::{Error, Result};
 
@@ -78,6 +79,10 @@ fn one_choice<'a>(platforms: &'a [Platform], choice: &str) -> Result<Vec<&'a Dev
             && devices_of(&everywhere).any(|device| has_text(&device.name, choice))
     };
     let (among, wanted) = match choice.split_once(':').filter(|_| !is_a_name()) {
+        // PoCL names its device after the processor, and `amd,best` must not prefer that to a GPU.
+        None if is_known_key(choice) => {
+            (platforms.iter().filter(|platform| platform.key == choice).collect(), "best")
+        }
         None => (everywhere, choice),
         Some((platform, device)) => {
             let among = match number(platform.trim()) {
@@ -219,12 +224,23 @@ pub(super) mod tests {
             ("cuda", "Big card, Small card"),
             ("small", "Small card"),
             ("gfx9:xnack-", "gfx9:xnack-"),
-            ("pocl,best", "Many cores, Big card, Small card, gfx9:xnack-"),
+            ("poc,best", "Many cores, Big card, Small card, gfx9:xnack-"),
             ("amd, 0, 2", "Many cores, Small card"),
         ] {
             let machine = machine();
             let found = select(&machine, selector).unwrap();
             assert_eq!(Vec::from_iter(found.iter().map(|d| &*d.name)).join(", "), names);
+        }
+    }
+
+    #[test]
+    fn a_key_names_a_platform_and_not_a_processor_of_that_make() {
+        let mut machine = machine();
+        machine[0].devices[0].name = "pthread-AMD EPYC".into();
+        assert_eq!(select(&machine, "amd,best").unwrap()[0].name, "Big card");
+        assert!(matches!(select(&machine, "amd"), Err(Error::NoDevice { .. })));
+        for selector in ["0:amd", "amd epyc"] {
+            assert_eq!(select(&machine, selector).unwrap()[0].name, "pthread-AMD EPYC");
         }
     }
 
