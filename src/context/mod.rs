@@ -5,6 +5,7 @@ mod handle;
 mod lane;
 mod queue;
 mod startup;
+mod switch;
 mod thread;
 mod worker;
 

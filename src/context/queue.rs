@@ -12,12 +12,13 @@ use opencv::prelude::*;
 use super::Context;
 use super::handle::log_failure;
 use super::lane::Lane;
-use super::thread::Restore;
+use super::switch::Switch;
+use super::thread::Hold;
 use crate::device::Device;
 use crate::error::{During, Error, Result};
 
-/// An in-order queue on one device of a [`Context`]. Clones are the same queue, and dropping the
-/// last waits for its work.
+/// An in-order queue on one device of a [`Context`]. Clones are the same queue. Dropping the
+/// last clone of a [new one](Context::new_queue) waits for its work.
 ///
 /// ```
 /// use cvcl::QueueOptions;
@@ -32,6 +33,7 @@ use crate::error::{During, Error, Result};
 #[derive(Clone)]
 pub struct Queue {
     lane: Arc<Lane>,
+    _hold: Option<Arc<Hold>>,
     ctx: Context,
     is_independent: bool,
 }
@@ -49,7 +51,7 @@ pub struct QueueOptions {
 impl Context {
     /// The queue of every thread that has not been given another.
     pub fn shared_queue(&self) -> Queue {
-        Queue { lane: self.0.home.clone(), ctx: self.clone(), is_independent: false }
+        Queue { lane: self.0.home.clone(), _hold: None, ctx: self.clone(), is_independent: false }
     }
 
     /// A further queue, on one of this context's devices. It starts after everything queued so far.
@@ -57,7 +59,8 @@ impl Context {
     pub fn new_queue(&self, device: &Device, options: QueueOptions) -> Result<Queue> {
         let caller = Location::caller();
         let lane = self.lane_on(device, options.profiling).map_err(|error| error.at(caller))?;
-        Ok(Queue { lane, ctx: self.clone(), is_independent: options.independent })
+        let _hold = Some(Arc::new(Hold(lane.clone())));
+        Ok(Queue { lane, _hold, ctx: self.clone(), is_independent: options.independent })
     }
 
     fn lane_on(&self, device: &Device, is_profiled: bool) -> Result<Arc<Lane>> {
@@ -99,13 +102,11 @@ impl Queue {
     fn begin_scope(&self) -> Result<Scope<'_>> {
         // Entering gives a thread without a context something to go back to.
         let outer = self.ctx.enter()?.lane;
-        let restore = Restore(OpenCLExecutionContext::get_current()?);
         let is_ordered = !self.is_independent && !Arc::ptr_eq(&outer, &self.lane);
         if is_ordered {
             self.lane.wait_for(&outer.mark()?)?;
         }
-        self.lane.execution().bind()?;
-        Ok(Scope { inner: &self.lane, outer: is_ordered.then_some(outer), _restore: restore })
+        Ok(Scope { queue: self, is_ordered, switch: Some(Switch::to(&self.lane)?) })
     }
 
     /// The context that it belongs to.
@@ -153,16 +154,20 @@ impl fmt::Debug for Queue {
 }
 
 struct Scope<'a> {
-    inner: &'a Lane,
-    /// The queue that must wait for the scope's work.
-    outer: Option<Arc<Lane>>,
-    _restore: Restore,
+    queue: &'a Queue,
+    is_ordered: bool,
+    switch: Option<Switch>,
 }
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
+        self.switch.take().into_iter().for_each(Switch::end_with_later);
+        // Asked anew, since a worker that the thread had may have ended inside the scope.
+        let hand_back = |done| match self.is_ordered {
+            true => self.queue.ctx.enter()?.lane.wait_for(&done),
+            false => Ok(()),
+        };
         // Marking also flushes, so that the work starts while the thread is elsewhere.
-        let hand_back = |done| self.outer.iter().try_for_each(|outer| outer.wait_for(&done));
-        log_failure(self.inner.mark().and_then(hand_back));
+        log_failure(self.queue.lane.mark().and_then(hand_back));
     }
 }

@@ -10,12 +10,13 @@ use opencv::prelude::*;
 use super::Context;
 use super::handle::log_failure;
 use super::lane::Lane;
+use super::switch::set_aside;
 use crate::error::{Error, Result};
 
 pub(super) const SWITCHED_OFF: Error =
     Error::Disabled("set_use_opencl(false) on this thread; call set_use_opencl(true) first");
 
-/// A thread's hold on a queue of its own. Other threads order themselves after a lane only while
+/// A hold on a queue other than the shared one. Other threads order themselves after a lane only while
 /// it is held, so the hold ends with the queue empty.
 pub(super) struct Hold(pub Arc<Lane>);
 
@@ -64,6 +65,12 @@ impl Context {
             home.clone()
         } else if current.get_context()?.ptr()? == self.as_raw() {
             self.own_lane(current, queue)?
+        } else if let Some(earlier) = set_aside(self.as_raw())? {
+            // The thread's work so far in this context is on that queue.
+            earlier.bind()?;
+            restore = Some(Restore(current));
+            let queue = earlier.get_queue()?.ptr()?;
+            if queue == home.queue() { home.clone() } else { self.own_lane(earlier, queue)? }
         } else {
             home.execution().bind()?;
             restore = Some(Restore(current));

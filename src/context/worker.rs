@@ -1,13 +1,13 @@
 //! A queue per thread, and the hand-over of images between queues.
 
-use std::marker::PhantomData;
 use std::panic::Location;
 
 use opencv::prelude::*;
 
 use super::Context;
 use super::handle::Event;
-use super::thread::{Hold, Restore};
+use super::switch::Switch;
+use super::thread::Hold;
 use crate::error::Result;
 
 /// While it lives, the thread that made it has a queue of its own, for OpenCV's calls and ours.
@@ -15,8 +15,7 @@ use crate::error::Result;
 #[must_use = "the thread has its own queue only while the Worker lives"]
 pub struct Worker {
     _lane: Hold,
-    _restore: Restore,
-    _this_thread_only: PhantomData<*const ()>,
+    _switch: Switch,
 }
 
 /// A value on its way to another queue. See [`Context::hand_over`].
@@ -58,10 +57,8 @@ impl Context {
     pub fn worker(&self) -> Result<Worker> {
         let caller = Location::caller();
         let execution = self.enter()?.lane.execution().clone_with_new_queue_1()?;
-        let restore = Restore(opencv::core::OpenCLExecutionContext::get_current()?);
         let lane = self.add_lane(execution, true).map_err(|error| error.at(caller))?;
-        lane.execution().bind()?;
-        Ok(Worker { _lane: Hold(lane), _restore: restore, _this_thread_only: PhantomData })
+        Ok(Worker { _switch: Switch::to(&lane)?, _lane: Hold(lane) })
     }
 
     /// Wraps `value` (one image or several) with a mark after everything that this thread has

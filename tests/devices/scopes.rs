@@ -52,6 +52,91 @@ fn opencvs_calls_stay_in_order_across_a_scope() {
     });
 }
 
+#[test]
+fn a_thread_keeps_its_queue_inside_a_scope_of_another_context() {
+    in_both_memory_modes(|ctx| {
+        let (other, options) = (other_context(), QueueOptions::default());
+        let [first, second] = [(); 2].map(|()| ctx.new_queue(ctx.device(), options).unwrap());
+        let (source, mut image) = (upload(&gray(1)), upload(&gray(2)));
+        core::bitwise_not_def(&source, &mut UMat::new_def())?;
+        first.scope(|| {
+            stall(ctx);
+            core::bitwise_not_def(&source, &mut image).unwrap();
+            let seen = other.scope(|| second.scope(|| download(&image))).unwrap().unwrap();
+            assert_same(&seen, &inverted(&gray(1)), "two scopes further in");
+        })?;
+        let _worker = ctx.worker()?;
+        assert_eq!(other.scope(|| ctx.queue().unwrap().get() as usize)?, bound_queue());
+        Ok(())
+    });
+}
+
+#[test]
+fn scopes_and_workers_end_in_any_order() -> anyhow::Result<()> {
+    let ctx = context();
+    let (queue, before) = (ctx.new_queue(ctx.device(), QueueOptions::default())?, bound_queue());
+
+    let worker = ctx.worker()?;
+    let inside = queue.scope(|| {
+        drop(worker);
+        bound_queue()
+    })?;
+    assert_eq!((inside, bound_queue()), (queue.to_opencl3()?.get() as usize, before));
+
+    let escaped = queue.scope(|| ctx.worker())??;
+    assert_eq!(bound_queue(), before);
+    drop(escaped);
+    assert_eq!(bound_queue(), before);
+
+    let (older, newer, own) = (ctx.worker()?, ctx.worker()?, bound_queue());
+    drop(older);
+    assert_eq!(bound_queue(), own);
+    drop(newer);
+    assert_eq!(bound_queue(), before);
+    Ok(())
+}
+
+#[test]
+fn calls_wait_for_a_queue_that_is_being_dropped() {
+    in_both_memory_modes(|ctx| {
+        let options = QueueOptions { independent: true, ..Default::default() };
+        let (source, mut image) = (upload(&gray(1)), upload(&gray(2)));
+        let (queue, mut seen) = (ctx.new_queue(ctx.device(), options)?, Mat::default());
+        queue.scope(|| {
+            (0..4).for_each(|_| stall(ctx));
+            invert(&source, &mut image, ctx)
+        })??;
+        let dropping = std::thread::spawn(move || drop(queue));
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        ops::copy(&image, &mut seen, ctx)?;
+        dropping.join().unwrap();
+        assert_same(&seen, &inverted(&gray(1)), "while the queue drains");
+        Ok(())
+    });
+}
+
+#[test]
+fn pipelines_and_streams_run_on_the_second_device() {
+    in_new_processes(&[&[TWO_DEVICES]], || {
+        let both = Context::on_platform(&pocl()).unwrap();
+        let options = QueueOptions { independent: true, ..Default::default() };
+        let second = both.new_queue(&both.devices()[1], options).unwrap();
+        let input = cvcl::Stage::input(CV_8UC1).unwrap();
+        let brighter = input.add_scalar(core::Scalar::all(9.0)).unwrap();
+        let pipeline = cvcl::Pipeline::new(&[&input], &brighter, &both).unwrap();
+        let mut stream = pipeline.stream(2).unwrap();
+        for seed in 0..4 {
+            second.scope(|| stream.push(&gray(seed))).unwrap().unwrap();
+            stream.push(&gray(seed + 10)).unwrap();
+            for seed in [seed, seed + 10] {
+                let mut seen = Mat::default();
+                stream.pop_into(&mut seen).unwrap().unwrap();
+                assert_same(&seen, &mapped(&gray(seed), |v: u8| v.saturating_add(9)), "a frame");
+            }
+        }
+    });
+}
+
 /// Rounds of OpenCV's calls, ours and a caller's kernel, each checked.
 fn keep_busy(queue: &Queue, seed: u64) {
     let (ctx, random) = (queue.context(), &mut Rng::with_seed(seed));
