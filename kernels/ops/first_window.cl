@@ -27,7 +27,8 @@ INLINE void first_window(__local BETWEEN_WORDS* to, const int pitch, __local Fir
 // right and bottom of what it reads, and the tile holds whatever stands in for any of that.
 INLINE void mend_between(__local BETWEEN* tile, const int pitch, int2 corner, int4 reach, int2 size, int border,
                          const bool is_constant, JOIN(BETWEEN, 4) fill) {
-    int2 before = max(-reach.lo, 0), missing = before + max(reach.hi - size, 0), all = reach.hi - reach.lo;
+    // Oclgrind misreads a scalar beside a vector in `max`.
+    int2 before = max(-reach.lo, (int2)0), missing = before + max(reach.hi - size, (int2)0), all = reach.hi - reach.lo;
     if (missing.x + missing.y == 0) return;
     int in_columns = missing.x * all.y;
     for (int i = ITEM; i < in_columns + missing.y * (all.x - missing.x); i += ITEMS) {
