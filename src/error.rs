@@ -265,7 +265,7 @@ pub struct BuildReport {
     pub device: String,
     /// Whether the program was built for it.
     pub succeeded: bool,
-    /// The macros, as `-D NAME=VALUE`, and the compiler's flags.
+    /// The macros, as `-D NAME=VALUE`, the include folders and the compiler's flags.
     pub options: String,
     /// The compiler's log, at the caller's own line numbers.
     pub log: String,

@@ -212,7 +212,9 @@ impl<'a> ProgramBuilder<'a> {
         let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
         let macros = self.macros.iter();
         let macros = macros.map(|[name, value]| format!("-D {}={}", quoted(name), quoted(value)));
-        macros.chain(self.flags.iter().cloned()).collect::<Vec<_>>().join(" ")
+        let folders =
+            self.folders.iter().map(|path| format!("-I {}", quoted(&path.to_string_lossy())));
+        macros.chain(folders).chain(self.flags.iter().cloned()).collect::<Vec<_>>().join(" ")
     }
 
     fn refuse(self, option: &str, reason: &'static str) -> Self {

@@ -1,4 +1,4 @@
-//! PNG, JPEG and `.npy`, in and out.
+//! PNG, JPEG and `.npy`, in and out, and results that a format cannot hold.
 
 use image::codecs::png::PngEncoder;
 use image::{GrayAlphaImage, ImageEncoder, LumaA, Rgb, RgbImage};
@@ -9,7 +9,7 @@ use crate::sandbox::Sandbox;
 use crate::support::photograph;
 
 /// A file as NumPy writes it, but for the padding.
-fn npy(dtype: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(dtype: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header =
         format!("{{'descr': '{dtype}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
@@ -102,7 +102,7 @@ fn arrays_that_are_no_image_are_refused() {
         ("|u1", "(1, 4, 8)", "1 to 4 channels"),
         ("|u1", "(0, 4)", "empty"),
         ("|u1", "(6, 6)", "cut short"),
-        ("|u1", "(100000, 100000)", "2 GiB"),
+        ("|u1", "(100000, 100000)", "600 megapixels"),
     ] {
         sandbox.write("in.npy", npy(dtype, "False", shape, &[0; 32]));
         sandbox.expect("apply copy in.npy -o out.npy", 1, &["in.npy", reason]);
@@ -141,7 +141,11 @@ fn a_format_that_cannot_hold_the_result_is_refused() {
         (CV_8UC4, "copy", "out.jpg", "8UC4"),
     ] {
         sandbox.noise("in.png", typ);
-        sandbox.expect(&format!("apply {stage} in.png -o {output}"), 1, &[result, ".npy"]);
+        sandbox.expect(
+            &format!("apply {stage} in.png -o {output}"),
+            1,
+            &[result, ".npy", if typ == CV_8UC4 { "" } else { "--normalize" }],
+        );
         assert!(!sandbox.path(output).exists());
     }
 }

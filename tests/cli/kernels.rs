@@ -78,7 +78,7 @@ fn a_stray_write_fails_on_every_image() {
     sandbox.noise("a.png", CV_8UC1);
     sandbox.noise("b.png", CV_8UC1);
     sandbox.write("k.cl", gray_kernel("stray", "(&OUT)[1] = IN;"));
-    sandbox.expect("run k.cl a.png b.png -o out", 1, &["stray write at (37, 0)", "2 of 2"]);
+    sandbox.expect("run k.cl a.png b.png -o out --jobs 1", 1, &["stray write at (37, 0)", "2 of 2"]);
     assert!(sandbox.list("out").is_empty());
 }
 

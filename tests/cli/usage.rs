@@ -11,7 +11,11 @@ fn a_wrong_command_line_exits_with_2() {
     for (line, reason) in [
         ("", "Usage"),
         ("apply copy a.png", "--output"),
-        ("apply grey a.png -o b.png", "no stage `grey`"),
+        ("apply grey a.png -o b.png", "no stage `grey`; did you mean `gray`?"),
+        ("apply gausian:5 a.png -o b.png", "did you mean `gaussian:K`?"),
+        ("apply 'box 5' a.png -o b.png", "did you mean `box:K`?"),
+        ("apply zzz a.png -o b.png", "the stages are: copy"),
+        ("apply copy a.png -o b.png --format tif", "--format differs"),
         ("apply gray:3 a.png -o b.png", "the form `gray`"),
         ("apply 'gray |' a.png -o b.png", "a stage is missing"),
         ("apply copy a.png -o b.gif", ".npy"),
@@ -30,6 +34,11 @@ fn help_lists_the_stages() {
     for stage in ["copy", "gray", "integral"] {
         assert!(help.contains(&format!("\n  {stage} ")), "{help}");
     }
+}
+
+#[test]
+fn completions_know_the_options() {
+    assert!(Sandbox::new().ok("completions bash").contains("--skip-existing"));
 }
 
 #[test]
@@ -61,7 +70,12 @@ fn a_device_can_be_selected_and_the_work_timed() {
 #[test]
 fn a_closed_pipe_is_no_panic() {
     let sandbox = Sandbox::new();
-    for (line, status) in [("devices --json", 0), ("check invert.cl", 0), ("check gone.cl", 1)] {
+    for (line, status) in [
+        ("devices --json", 0),
+        ("completions zsh", 0),
+        ("check invert.cl", 0),
+        ("check gone.cl", 1),
+    ] {
         let (_, writer) = std::io::pipe().unwrap();
         let mut command = sandbox.command(line);
         command.stdout(writer.try_clone().unwrap()).stderr(writer);

@@ -42,7 +42,7 @@ impl Format {
                     | (Self::Tif, UChar | UShort | Float, 1 | 3 | 4)
                     | (Self::Webp | Self::Bmp, UChar, 1 | 3 | 4)
                     | (Self::Pgm | Self::Pnm, UChar | UShort, 1)
-                    | (Self::Ppm | Self::Pnm, UChar | UShort, 3)
+                    | (Self::Ppm | Self::Pnm, UChar, 3)
                     | (Self::Npy, ..)
             )
         })

@@ -1,8 +1,9 @@
 //! Reads JPEG. `image` would fill the missing part of a truncated file with gray and report nothing.
 
 use std::io::{Read, Seek};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use image::metadata::Orientation;
 use opencv::core::{CV_8U, CV_MAKETYPE, Mat};
 use opencv::imgproc::{COLOR_RGB2BGR, cvt_color_def};
@@ -10,11 +11,17 @@ use opencv::prelude::*;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 
-use super::{Admit, Header, Reader, several_images};
+use super::{Admit, Header, Reader};
+use crate::terminal::report;
 
 const DAMAGED: &str = "the JPEG is cut short or damaged";
 
-pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orientation> {
+pub fn read(
+    mut file: Reader,
+    path: &Path,
+    image: &mut Mat,
+    admit: Admit<'_>,
+) -> Result<Orientation> {
     let options = DecoderOptions::default().set_strict_mode(false);
     let options = options.set_max_width(usize::MAX).set_max_height(usize::MAX);
     let mut header = JpegDecoder::new_with_options(&mut file, options);
@@ -27,8 +34,13 @@ pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orien
         _ => (ColorSpace::RGB, 3),
     };
     let orientation = header.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
-    let frames = info.multi_picture_information.as_deref().map_or(0, frames);
-    ensure!(frames < 2, several_images(&format!("the JPEG holds {frames} views")));
+    // Phones store gain and depth maps so, which must not cost the photograph.
+    if let images @ 2.. = info.multi_picture_information.as_deref().map_or(0, count_images) {
+        report(format_args!(
+            "note: {}: only the first of its {images} images is read",
+            path.display()
+        ));
+    }
     admit(Header { cols: info.width.into(), rows: info.height.into(), pixel_bytes: channels })?;
 
     let mut bytes = Vec::new();
@@ -48,10 +60,10 @@ pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orien
     Ok(orientation.unwrap_or(Orientation::NoTransforms))
 }
 
-/// The stereo or panorama frames in an MPO file's index. Previews and gain maps are not frames.
-fn frames(index: &[u8]) -> usize {
+/// The images in an MPO file's index, less its previews.
+fn count_images(index: &[u8]) -> usize {
     const ENTRIES: u16 = 0xb002;
-    const MULTI_FRAME: u8 = 2;
+    const PREVIEW: u8 = 1;
     let word = |at: usize| index.get(at..)?.first_chunk::<4>().copied();
     let is_little_endian = index.starts_with(b"II");
     let number =
@@ -62,7 +74,7 @@ fn frames(index: &[u8]) -> usize {
         let field = fields.find(|&at| index[at..].starts_with(&tag))?;
         let entries =
             (number(field + 8)? as usize..).step_by(16).take(number(field + 4)? as usize / 16);
-        Some(entries.map_while(number).filter(|kind| (kind >> 16) as u8 == MULTI_FRAME).count())
+        Some(entries.map_while(number).filter(|kind| (kind >> 16) as u8 != PREVIEW).count())
     };
     count().unwrap_or(0)
 }

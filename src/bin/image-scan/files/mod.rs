@@ -44,7 +44,7 @@ pub fn read(path: &Path, image: &mut Mat, admit: Admit<'_>) -> Result<()> {
         _ if tiff::MAGICS.iter().any(|magic| start.starts_with(*magic)) => {
             tiff::read(file, image, admit)
         }
-        Ok(ImageFormat::Jpeg) => jpeg::read(file, image, admit),
+        Ok(ImageFormat::Jpeg) => jpeg::read(file, path, image, admit),
         Ok(format) if format.reading_enabled() => picture::read(file, format, image, admit),
         Ok(other) => {
             bail!("{} files are not read; convert it to PNG", format!("{other:?}").to_uppercase())

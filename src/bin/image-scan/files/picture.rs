@@ -3,7 +3,7 @@
 use std::io::{Read, Seek, Write};
 
 use anyhow::{Context, Result, ensure};
-use image::codecs::bmp::BmpEncoder;
+use image::codecs::bmp::{BmpDecoder, BmpEncoder};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngDecoder;
 use image::codecs::pnm::{GraymapHeader, PixmapHeader, PnmEncoder, PnmHeader, SampleEncoding};
@@ -34,6 +34,10 @@ pub fn read(
     };
     ensure!(!is_animated.with_context(damaged)?, several_images("the file is animated"));
     file.rewind()?;
+    let is_gray = |palette: &[[u8; 3]]| palette.iter().all(|&[r, g, b]| r == g && g == b);
+    let is_gray_bmp = format == ImageFormat::Bmp
+        && BmpDecoder::new(&mut file).with_context(damaged)?.get_palette().is_some_and(is_gray);
+    file.rewind()?;
     let reader = ImageReader::with_format(&mut file, format);
     let mut decoder = reader.into_decoder().with_context(damaged)?;
     let (cols, rows) = decoder.dimensions();
@@ -46,6 +50,7 @@ pub fn read(
         // As OpenCV's `imread` does with IMREAD_UNCHANGED.
         image @ DynamicImage::ImageLumaA8(_) => image.into_rgba8().into(),
         image @ DynamicImage::ImageLumaA16(_) => image.into_rgba16().into(),
+        image if is_gray_bmp => image.into_luma8().into(),
         image => image,
     };
     if format == ImageFormat::Pnm {

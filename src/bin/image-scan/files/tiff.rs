@@ -2,7 +2,7 @@
 
 use std::io::{Seek, Write};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use image::ImageFormat;
 use image::metadata::Orientation;
 use opencv::core::{self, Mat, Vector};
@@ -11,22 +11,25 @@ use opencv::prelude::*;
 use tiff::decoder::{Decoder, DecodingResult, DecodingSampleType, Limits};
 use tiff::encoder::{Compression, DeflateLevel, Predictor, TiffEncoder, colortype};
 use tiff::tags::Tag;
-use tiff::{ColorType, TiffResult};
+use tiff::{ColorType, TiffError, TiffResult};
 
 use super::{Admit, Header, Reader, picture, several_images};
 
 /// Either byte order, and BigTIFF.
 pub const MAGICS: [&[u8; 4]; 4] = [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"];
 
-const UNREADABLE: &str = "cannot decode it as TIFF";
+/// Its message already holds its cause.
+fn unreadable(error: TiffError) -> anyhow::Error {
+    anyhow!("cannot decode it as TIFF: {error}")
+}
 
 pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orientation> {
     let mut limits = Limits::default();
     (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (1 << 31, 1 << 31);
-    let mut decoder = Decoder::new(&mut file).context(UNREADABLE)?.with_limits(limits);
-    let has_more = has_more_pages(&mut decoder).context(UNREADABLE)?;
+    let mut decoder = Decoder::new(&mut file).map_err(unreadable)?.with_limits(limits);
+    let has_more = has_more_pages(&mut decoder).map_err(unreadable)?;
     ensure!(!has_more, several_images("the TIFF has several pages"));
-    let color = decoder.colortype().context(UNREADABLE)?;
+    let color = decoder.colortype().map_err(unreadable)?;
     // Which stored channel each of OpenCV's comes from.
     let order: &[i32] = match color {
         ColorType::Gray(1) | ColorType::CMYK(_) => {
@@ -42,7 +45,7 @@ pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orien
         ColorType::YCbCr(8) => &[0, 2, 1],
         other => bail!("TIFF pixels of type {other:?} are not read; save it as gray or RGB"),
     };
-    let layout = decoder.image_buffer_layout().context(UNREADABLE)?;
+    let layout = decoder.image_buffer_layout().map_err(unreadable)?;
     let depth = match layout.sample_type.filter(|_| color.bit_depth().is_power_of_two()) {
         Some(DecodingSampleType::U8) => core::CV_8U,
         Some(DecodingSampleType::I8) => core::CV_8S,
@@ -61,7 +64,7 @@ pub fn read(mut file: Reader, image: &mut Mat, admit: Admit<'_>) -> Result<Orien
     admit(Header { cols: cols.into(), rows: rows.into(), pixel_bytes })?;
 
     let mut samples = DecodingResult::U8(Vec::new());
-    decoder.read_image_to_buffer(&mut samples).context(UNREADABLE)?;
+    decoder.read_image_to_buffer(&mut samples).map_err(unreadable)?;
     let samples = samples.as_buffer(0);
     ensure!(samples.as_bytes().len() >= layout.complete_len, "the TIFF's samples are past 2 GiB");
     let stored =
