@@ -252,6 +252,33 @@ pub enum Error {
         location: &'static Location<'static>,
     },
 
+    /// The OpenGL context that a call needs is not current on the calling thread.
+    #[cfg(feature = "gl")]
+    #[error("no usable OpenGL context is current on this thread: {0}")]
+    NoGlContext(String),
+
+    /// No device can share memory with the current OpenGL context.
+    #[cfg(feature = "gl")]
+    #[error(
+        "no OpenCL device can share memory with this OpenGL context: {}; \
+         copy with Gl::copy_to_texture or Gl::copy_to_buffer instead",
+        list(.reasons)
+    )]
+    NoGlSharing {
+        /// Each device, and why it cannot.
+        reasons: Vec<String>,
+    },
+
+    /// OpenGL reported an error.
+    #[cfg(feature = "gl")]
+    #[error("{call} failed with {reason}")]
+    OpenGl {
+        /// The OpenGL function, as nearly as it is known.
+        call: &'static str,
+        /// The error's name and number.
+        reason: String,
+    },
+
     /// An OpenCV call failed.
     #[error(transparent)]
     OpenCv(#[from] opencv::Error),

@@ -12,6 +12,7 @@
 //! | `cv::integral` and other `UMat` calls | [`ops`] |
 //! | a chain of such calls | [`Pipeline`], [`FrameStream`] |
 //! | `UMat::handle`, `cv::ocl::convertFromBuffer` | [`Context::buffer`], [`Context::wrap_buffer`] |
+//! | `cv::ogl` | `cvcl::gl`, with the feature `gl` |
 //!
 //! Work goes on the calling thread's OpenCV queue, so it is in order with the `UMat` calls around
 //! it and needs no `finish`. Launching a caller's kernel is `unsafe`, because OpenCL C can write
@@ -33,6 +34,8 @@ mod context;
 mod device;
 mod env;
 mod error;
+#[cfg(feature = "gl")]
+pub mod gl;
 mod kernel;
 mod memory;
 pub mod ops;
@@ -56,6 +59,10 @@ struct PipelinesPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/ops.md")]
 struct OpsPage;
+
+#[cfg(all(doctest, feature = "gl"))]
+#[doc = include_str!("../docs/opengl.md")]
+struct OpenGlPage;
 
 pub use context::{AsContext, Context, Event, Handover, Queue, QueueOptions, Worker};
 pub use device::{Device, DeviceKind, Holder, Lease, Platform, platforms, select};

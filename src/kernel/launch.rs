@@ -136,22 +136,22 @@ impl<'a> Launch<'a> {
 
     /// A plain buffer to read.
     pub fn buffer<T: KernelData>(self, buffer: &'a Buffer<T>) -> Self {
-        self.bind_buffer::<T>(buffer.get(), Access::Read)
+        self.bind_buffer::<T>(buffer.get(), false)
     }
 
     /// A plain buffer to read and write.
     pub fn buffer_mut<T: KernelData>(self, buffer: &'a mut Buffer<T>) -> Self {
-        self.bind_buffer::<T>(buffer.get(), Access::ReadWrite)
+        self.bind_buffer::<T>(buffer.get(), true)
     }
 
     /// A `__read_only image2d_t`.
     pub fn image2d(self, image: &'a Image2D) -> Self {
-        self.push(Argument::Image2D { mem: image.as_raw(), shape: image.shape(), writes: false })
+        self.bind_image2d(image.as_raw(), image.shape(), false)
     }
 
     /// A `__write_only image2d_t`.
     pub fn image2d_mut(self, image: &'a mut Image2D) -> Self {
-        self.push(Argument::Image2D { mem: image.as_raw(), shape: image.shape(), writes: true })
+        self.bind_image2d(image.as_raw(), image.shape(), true)
     }
 
     /// A `sampler_t`.
@@ -256,7 +256,14 @@ impl<'a> Launch<'a> {
         self.push(Argument::Image(image))
     }
 
-    fn bind_buffer<T: KernelData>(self, mem: cl_mem, access: Access) -> Self {
+    /// The owner of `mem` is borrowed for `'a`.
+    pub(crate) fn bind_image2d(self, mem: cl_mem, shape: Shape, writes: bool) -> Self {
+        self.push(Argument::Image2D { mem, shape, writes })
+    }
+
+    /// The owner of `mem` is borrowed for `'a`.
+    pub(crate) fn bind_buffer<T: KernelData>(self, mem: cl_mem, writes: bool) -> Self {
+        let access = if writes { Access::ReadWrite } else { Access::Read };
         let image =
             ImageUse { element: Some(Given::of::<T>()), ..ImageUse::new(access, Form::Pointer) };
         self.bind(image, Memory::Buffer(mem))
