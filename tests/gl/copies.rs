@@ -200,3 +200,19 @@ fn the_callers_state_neither_changes_nor_matters() -> Result<()> {
     assert_eq!([pack, unpack].map(|name| buffer_bytes(&gl, name)), [[9; 1024]; 2]);
     Ok(())
 }
+
+/// Large enough for several cores to share the copy.
+#[test]
+fn a_full_frame_arrives_whole() -> Result<()> {
+    let (ctx, gl, size) = (context(), headless(), Size::new(1921, 1081));
+    let image = noise(&mut Rng::with_seed(1), size, CV_8UC3);
+    let (mut device, mut host) = (UMat::new_def(), Mat::default());
+    let [first, second] = [(); 2].map(|()| new_texture(&gl, size, glow::RGB8));
+    gl.copy_to_texture(&image, first, &ctx)?;
+    gl.copy_from_texture(first, &mut device, &ctx)?;
+    gl.copy_to_texture(&device, second, &ctx)?;
+    gl.copy_from_texture(second, &mut host, &ctx)?;
+    assert_bytes(&read_pixels(&gl, second, size, CV_8UC3, false), &in_gl_order(&image), "seen");
+    assert_bytes(&host, &image, "read back");
+    Ok(())
+}
