@@ -168,6 +168,7 @@ fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Operation;
     });
     let on_host = || in_turn(&links, Mat::default, |_, link, [a, b], dst| (link.mat)(a, b, dst));
     let t_api = in_turn(&links, UMat::new_def, |_, link, [a, b], dst| (link.t_api)(a, b, dst));
+    let whole = fused.clone();
     let row = |name, ours, t_api| Operation {
         name,
         source_type: CV_8UC3,
@@ -175,6 +176,10 @@ fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Operation;
         tolerance: 1e-5,
         ties: 0.0,
         ours,
+        ours_on_host: {
+            let whole = whole.clone();
+            Box::new(move |src, outputs, _| whole.run(src, &mut outputs[0]).map(|()| Vec::new()))
+        },
         t_api,
         mat: Box::new(on_host()),
     };

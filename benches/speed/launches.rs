@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use cvcl::Context;
-use opencv::core::{self, AccessFlag, CV_8UC1, KernelArg, Mat, Size, UMat};
+use opencv::core::{self, AccessFlag, CV_8UC1, KernelArg, Mat, ProgramSource, Size, UMat};
 use opencv::prelude::*;
 
 use crate::measure::{median, micros, per_call};
@@ -65,11 +65,24 @@ pub fn time(ctx: &Context, large: Size, report: &mut Report) -> Result<()> {
 
 /// A source, a destination, and the source inverted.
 pub fn images(ctx: &Context, size: Size) -> Result<(UMat, UMat, Mat)> {
-    let host = Workload { size, region: false, content: Content::Noise }.image(size, CV_8UC1)?;
+    let host = Workload { size, region: false, content: Content::Noise, on_host: false }
+        .image(size, CV_8UC1)?;
     let (mut source, mut inverted) = (UMat::new_def(), Mat::default());
     cvcl::ops::copy(&host, &mut source, ctx)?;
     core::bitwise_not_def(&host, &mut inverted)?;
     Ok((source, ctx.zeros(size, CV_8UC1)?, inverted))
+}
+
+/// An OpenCV kernel cannot be queued twice, so each launch makes one from the cached program.
+pub fn through_opencv(source: &ProgramSource, src: &UMat, dst: &mut UMat) -> opencv::Result<()> {
+    let mut kernel = core::Kernel::new_def("invert", source)?;
+    let next = kernel.set_kernel_arg(0, &KernelArg::read_only_no_size_def(src)?)?;
+    kernel.set_kernel_arg(next, &KernelArg::write_only_def(dst)?)?;
+    let mut global = [dst.cols() as usize, dst.rows() as usize];
+    let has_run = kernel.run_def(&mut global, &mut [32, 8], false)?;
+    has_run
+        .then_some(())
+        .ok_or_else(|| opencv::Error::new(core::StsError, "cv::ocl::Kernel failed"))
 }
 
 fn routes(ctx: &Context) -> Result<Vec<Route<'_>>> {
@@ -103,16 +116,8 @@ fn routes(ctx: &Context) -> Result<Vec<Route<'_>>> {
         Ok(cvcl::check_status("clEnqueueNDRangeKernel", status.unwrap_or(-1))?)
     };
 
-    // An OpenCV kernel cannot be queued twice, so each launch makes one from the cached program.
     let source = core::ProgramSource::from_str(INVERT)?;
-    let opencv = move |src: &UMat, dst: &mut UMat| {
-        let mut kernel = core::Kernel::new_def("invert", &source)?;
-        let next = kernel.set_kernel_arg(0, &KernelArg::read_only_no_size_def(src)?)?;
-        kernel.set_kernel_arg(next, &KernelArg::write_only_def(dst)?)?;
-        let mut global = [dst.cols() as usize, dst.rows() as usize];
-        ensure!(kernel.run_def(&mut global, &mut [32, 8], false)?, "cv::ocl::Kernel failed");
-        Ok(())
-    };
+    let opencv = move |src: &UMat, dst: &mut UMat| Ok(through_opencv(&source, src, dst)?);
 
     // SAFETY, for both: `invert` guards its edges, and the images have one size.
     let checked = move |src: &UMat, dst: &mut UMat| {

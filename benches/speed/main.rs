@@ -9,7 +9,9 @@ mod operation;
 mod operations;
 mod overheads;
 mod report;
+mod rows;
 mod streams;
+mod sweep;
 mod workload;
 
 use std::path::PathBuf;
@@ -35,6 +37,15 @@ struct Options {
     /// What the images show.
     #[arg(long, default_value = "photograph")]
     content: Content,
+    /// Time this many random cases instead of the usual rows, and rank them.
+    #[arg(long, value_name = "CASES")]
+    sweep: Option<u64>,
+    /// The seed of those cases.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// The most megapixels in one of them.
+    #[arg(long, default_value_t = 270)]
+    max_megapixels: i32,
     /// A device selector [default: OpenCV's choice].
     #[arg(long)]
     device: Option<String>,
@@ -75,18 +86,28 @@ fn main() -> Result<()> {
     };
 
     let mut report = Report::new(&ctx)?;
+    if let Some(cases) = options.sweep {
+        let sweep =
+            sweep::Sweep { cases, seed: options.seed, max_megapixels: options.max_megapixels };
+        let outcome = sweep.run(&wanted, !options.no_opencv, &ctx, &mut report);
+        return report.save(&options.json).and(outcome);
+    }
     for &size in &options.size {
-        let workload = Workload { size, region: options.region, content: options.content };
+        let workload =
+            Workload { size, region: options.region, content: options.content, on_host: false };
         let nvidia = options.nvidia.as_deref().map(|program| measure::nvidia(program, size));
         let nvidia = nvidia.transpose()?.unwrap_or_default();
         report.heading(&workload);
-        let rows = operations::all()?.into_iter().chain(chains::all(&ctx)?);
+        let rows = operations::all().into_iter().chain(chains::all(&ctx)?);
         for operation in rows.filter(|operation| wanted(&operation.name)) {
             let timed = workload.time(&operation, !options.no_opencv, &ctx);
             let mut row = timed.with_context(|| operation.name.clone())?;
             row.nvidia = nvidia.get(&operation.name).copied();
             report.row(row);
         }
+    }
+    if wanted("changing sizes") {
+        sweep::changing_sizes(&ctx, &mut report)?;
     }
     if wanted("streams") {
         streams::time(&ctx, options.size[0], &mut report)?;

@@ -10,6 +10,8 @@ use cvcl::Context;
 use opencv::core::Size;
 
 const BATCHES: usize = 9;
+/// A call slower than a whole batch should be is timed only this often.
+const SLOW_BATCHES: usize = 3;
 const CALLS_PER_BATCH: usize = 64;
 /// Slow calls get shorter batches.
 const BATCH_TIME: Duration = Duration::from_millis(25);
@@ -30,7 +32,8 @@ pub fn per_call(
     };
     batch(sets)?;
     let calls = (BATCH_TIME.as_micros() as f64 / batch(1)?) as usize;
-    Ok(median((0..BATCHES).map(|_| batch(calls.clamp(1, CALLS_PER_BATCH))).collect::<Result<_>>()?))
+    let batches = if calls == 0 { SLOW_BATCHES } else { BATCHES };
+    Ok(median((0..batches).map(|_| batch(calls.clamp(1, CALLS_PER_BATCH))).collect::<Result<_>>()?))
 }
 
 pub fn micros(since: Instant) -> f64 {

@@ -5,7 +5,7 @@ use opencv::core::{Mat, UMat};
 
 /// Each call takes a source and its output images, and returns any numbers that it finds.
 type Peer<T> = Box<dyn Fn(&T, &mut [T]) -> opencv::Result<Vec<f64>>>;
-type Ours = Box<dyn Fn(&UMat, &mut [UMat], &Context) -> cvcl::Result<Vec<f64>>>;
+type Ours<T> = Box<dyn Fn(&T, &mut [T], &Context) -> cvcl::Result<Vec<f64>>>;
 
 pub struct Operation {
     pub name: String,
@@ -14,7 +14,8 @@ pub struct Operation {
     pub tolerance: f64,
     /// The share of values that may differ, where a threshold is met within rounding.
     pub ties: f64,
-    pub ours: Ours,
+    pub ours: Ours<UMat>,
+    pub ours_on_host: Ours<Mat>,
     pub t_api: Option<Peer<UMat>>,
     /// Also the reference for our result.
     pub mat: Peer<Mat>,
@@ -30,6 +31,7 @@ macro_rules! row {
             tolerance: 0.0,
             ties: 0.0,
             ours: Box::new(move |$src, outputs, $ctx| row!(@call outputs, [$($dst),*], $ours)),
+            ours_on_host: Box::new(move |$src, outputs, $ctx| row!(@call outputs, [$($dst),*], $ours)),
             t_api: Some(Box::new(move |$src, outputs| row!(@call outputs, [$($dst),*], $opencv))),
             mat: Box::new(move |$src, outputs| row!(@call outputs, [$($dst),*], $opencv)),
         }
@@ -50,6 +52,7 @@ macro_rules! numbers {
             tolerance: 0.0,
             ties: 0.0,
             ours: Box::new(move |$src, _, $ctx| $ours),
+            ours_on_host: Box::new(move |$src, _, $ctx| $ours),
             t_api: Some(Box::new(move |$src, _| $opencv)),
             mat: Box::new(move |$src, _| $opencv),
         }
@@ -61,8 +64,8 @@ impl Operation {
         Self { tolerance, ..self }
     }
 
-    pub fn with_ties(self) -> Self {
-        Self { ties: 1e-5, ..self }
+    pub fn with_ties(self, ties: f64) -> Self {
+        Self { ties, ..self }
     }
 
     /// OpenCV has no such call, and `mat` is a plain loop.

@@ -19,7 +19,8 @@ pub fn time(ctx: &Context, device: Option<&str>, report: &mut Report) -> Result<
 }
 
 pub fn transfers(ctx: &Context, size: Size, report: &mut Report) -> Result<()> {
-    let host = Workload { size, region: false, content: Content::Noise }.image(size, CV_8UC3)?;
+    let host = Workload { size, region: false, content: Content::Noise, on_host: false }
+        .image(size, CV_8UC3)?;
     let (mut device, mut back) = (UMat::new_def(), Mat::default());
     let mut time = |name: &str, call: &mut dyn FnMut() -> Result<()>| -> Result<()> {
         report.figure(

@@ -6,8 +6,6 @@ use anyhow::Result;
 use cvcl::{Context, Device};
 use serde::Serialize;
 
-use crate::workload::Workload;
-
 /// Microseconds a call.
 #[derive(Serialize)]
 pub struct Row {
@@ -18,6 +16,8 @@ pub struct Row {
     pub mat: Option<f64>,
     pub nvidia: Option<f64>,
     pub copy: f64,
+    /// With any compiling, or loading from the cache.
+    pub first_call: f64,
     /// Device memory that the call keeps for reuse.
     pub scratch_bytes: usize,
 }
@@ -44,7 +44,7 @@ impl Report {
         Ok(Self { device, opencv, rows: Vec::new(), figures: Vec::new() })
     }
 
-    pub fn heading(&self, workload: &Workload) {
+    pub fn heading(&self, workload: &dyn std::fmt::Display) {
         println!("\n{workload}, microseconds a call\n");
         println!(
             "| {:36} |    cvcl |   T-API |     Mat | NPP,CUB |    copy | scratch MB |",
@@ -62,6 +62,10 @@ impl Report {
         let scratch = row.scratch_bytes as f64 / 1e6;
         println!("| {:36} | {} | {scratch:10.1} |", row.name, cells.join(" | "));
         self.rows.push(row);
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
     }
 
     pub fn figure(&mut self, name: &str, value: f64, unit: &'static str) {

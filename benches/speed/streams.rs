@@ -39,8 +39,8 @@ fn per_frame(
 }
 
 pub fn time(ctx: &Context, size: Size, report: &mut Report) -> Result<()> {
-    let frame =
-        Workload { size, region: false, content: Content::Photograph }.image(size, CV_8UC3)?;
+    let frame = Workload { size, region: false, content: Content::Photograph, on_host: false }
+        .image(size, CV_8UC3)?;
     let (frames, pipeline) = (vec![frame; FRAMES], document_pipeline(ctx)?);
     let (mut expected, mut result) = (Mat::default(), Mat::default());
     let mut figure = |name: &str, time| {

@@ -1,6 +1,7 @@
 //! The images that an operation is timed on, and the timing of one operation.
 
 use std::fmt;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use cvcl::Context;
@@ -9,7 +10,7 @@ use opencv::core::{self, Mat, Rect, Scalar, Size, UMat};
 use opencv::imgproc;
 use opencv::prelude::*;
 
-use crate::measure::per_call;
+use crate::measure::{micros, per_call};
 use crate::operation::Operation;
 use crate::report::Row;
 
@@ -28,13 +29,20 @@ pub struct Workload {
     pub size: Size,
     pub region: bool,
     pub content: Content,
+    /// Sources and results are `Mat`s, so the device routes include their transfers.
+    pub on_host: bool,
 }
 
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Size { width, height } = self.size;
         let region = if self.region { " region" } else { "" };
-        write!(f, "{width}x{height}{region}, {}", format!("{:?}", self.content).to_lowercase())
+        let host = if self.on_host { " Mat" } else { "" };
+        write!(
+            f,
+            "{width}x{height}{host}{region}, {}",
+            format!("{:?}", self.content).to_lowercase()
+        )
     }
 }
 
@@ -52,13 +60,19 @@ impl Workload {
             Content::Noise => fastrand::Rng::with_seed(1).fill(bytes.data_bytes_mut()?),
             Content::Photograph => {
                 let mut photo = cvcl::mat_from_image(&image::open("assets/coffee.png")?)?;
-                if channels != 3 {
-                    let code = if channels == 1 {
-                        imgproc::COLOR_BGR2GRAY
-                    } else {
-                        imgproc::COLOR_BGR2BGRA
-                    };
-                    imgproc::cvt_color_def(&photo.clone(), &mut photo, code)?;
+                let mut planes = core::Vector::<Mat>::new();
+                core::split(&photo, &mut planes)?;
+                match channels {
+                    1 => {
+                        imgproc::cvt_color_def(&photo.clone(), &mut photo, imgproc::COLOR_BGR2GRAY)?
+                    }
+                    _ => {
+                        let wanted = (0..channels as usize).map(|c| planes.get(c % 3));
+                        core::merge(
+                            &wanted.collect::<Result<core::Vector<Mat>, _>>()?,
+                            &mut photo,
+                        )?;
+                    }
                 }
                 imgproc::resize_def(&photo, &mut bytes, size)?;
             }
@@ -112,45 +126,70 @@ impl Workload {
             cvcl::ops::copy(parent, &mut whole, ctx)?;
             Ok(UMat::copy(&whole.roi(rect)?)?)
         })?;
+        let host_count = if with_opencv || self.on_host { count } else { 0 };
+        let mut host_sets = self.sets(host_count, &source, &expected, host_region)?;
 
         ctx.release_scratch();
-        let mut our_numbers = Vec::new();
-        let cvcl = per_call(ctx, count, |n| {
-            let (source, outputs) = &mut sets[n];
-            our_numbers = (operation.ours)(source, outputs, ctx)?;
-            Ok(())
-        })?;
+        let reference = (operation, &*expected, &*numbers);
+        let [first_call, cvcl] = match self.on_host {
+            true => time_ours(&mut host_sets, &operation.ours_on_host, reference, ctx)?,
+            false => time_ours(&mut sets, &operation.ours, reference, ctx)?,
+        };
         let scratch_bytes = ctx.scratch_bytes();
-        for (actual, expected) in sets[count - 1].1.iter().zip(&expected) {
-            if let Some(difference) = cvcl::first_difference(actual, expected, operation.tolerance)?
-                && difference.count as f64 > operation.ties * expected.total() as f64
-            {
-                bail!("wrong result: {difference}");
-            }
-        }
-        let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-9 * b.abs();
-        if our_numbers.len() != numbers.len() || !our_numbers.iter().zip(&numbers).all(is_close) {
-            bail!("wrong result: {our_numbers:?}, expected {numbers:?}");
-        }
 
-        let (mut t_api, mut mat) = (None, None);
-        if with_opencv {
-            if let Some(call) = &operation.t_api {
-                t_api = Some(per_call(ctx, count, |n| {
-                    let (source, outputs) = &mut sets[n];
-                    Ok(call(source, outputs).map(drop)?)
-                })?);
-            }
-            let mut sets = self.sets(count, &source, &expected, host_region)?;
-            mat = Some(per_call(ctx, count, |n| {
+        let t_api = operation.t_api.as_ref().filter(|_| with_opencv).map(|call| {
+            per_call(ctx, count, |n| {
                 let (source, outputs) = &mut sets[n];
+                let host = host_sets.get_mut(n).filter(|_| self.on_host);
+                host.iter().try_for_each(|host| host.0.copy_to(source))?;
+                call(source, outputs)?;
+                let mut results = outputs.iter().zip(host.into_iter().flat_map(|host| &mut host.1));
+                Ok(results.try_for_each(|(from, to)| from.copy_to(to))?)
+            })
+        });
+        let mat = with_opencv.then(|| {
+            per_call(ctx, count, |n| {
+                let (source, outputs) = &mut host_sets[n];
                 Ok((operation.mat)(source, outputs).map(drop)?)
-            })?);
-        }
+            })
+        });
+        let (t_api, mat) = (t_api.transpose()?, mat.transpose()?);
         let (name, workload) = (operation.name.clone(), self.to_string());
-        let copy = time_copy(ctx, traffic / 2, count)?;
-        Ok(Row { name, workload, cvcl, t_api, mat, nvidia: None, copy, scratch_bytes })
+        drop(sets);
+        let copy = time_copy(ctx, traffic.div_ceil(2), count)?;
+        Ok(Row { name, workload, cvcl, t_api, mat, nvidia: None, copy, first_call, scratch_bytes })
     }
+}
+
+/// The first call and a usual one, once the results have been checked.
+fn time_ours<T: cvcl::Input>(
+    sets: &mut [Set<T>],
+    call: impl Fn(&T, &mut [T], &Context) -> cvcl::Result<Vec<f64>>,
+    (operation, images, numbers): (&Operation, &[Mat], &[f64]),
+    ctx: &Context,
+) -> Result<[f64; 2]> {
+    ctx.finish()?;
+    let start = Instant::now();
+    let ours = call(&sets[0].0, &mut sets[0].1, ctx)?;
+    ctx.finish()?;
+    let first_call = micros(start);
+    let usual =
+        per_call(ctx, sets.len(), |n| Ok(call(&sets[n].0, &mut sets[n].1, ctx).map(drop)?))?;
+
+    for (actual, expected) in
+        sets[sets.len() - 1].1.iter().zip(images).filter(|pair| !pair.1.empty())
+    {
+        if let Some(difference) = cvcl::first_difference(actual, expected, operation.tolerance)?
+            && difference.count as f64 > (operation.ties * expected.total() as f64).ceil()
+        {
+            bail!("wrong result: {difference}");
+        }
+    }
+    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-9 * b.abs() + operation.tolerance;
+    if ours.len() != numbers.len() || !ours.iter().zip(numbers).all(is_close) {
+        bail!("wrong result: {ours:?}, expected {numbers:?}");
+    }
+    Ok([first_call, usual])
 }
 
 /// A region of a copy of `parent`, which it keeps alive.

@@ -72,7 +72,8 @@ fn explain_prints_the_plan_and_each_type_gets_its_own() {
     let sandbox = Sandbox::new();
     sandbox.save("a.png", &photograph());
     sandbox.save("b.png", &gray(&photograph()));
-    let plans = sandbox.ok("apply 'gray | box:3 | threshold:99' a.png b.png -o out/ --explain --jobs 1");
+    let plans =
+        sandbox.ok("apply 'gray | box:3 | threshold:99' a.png b.png -o out/ --explain --jobs 1");
     let passes: Vec<_> = plans.lines().filter_map(|line| Some(line.split_once(" ->")?.0)).collect();
     assert_eq!(passes, ["1. cvt_color + blur + threshold", "1. blur + threshold"], "{plans}");
     assert!(plans.contains("in all: 1 launch, "), "{plans}");

@@ -78,7 +78,11 @@ fn a_stray_write_fails_on_every_image() {
     sandbox.noise("a.png", CV_8UC1);
     sandbox.noise("b.png", CV_8UC1);
     sandbox.write("k.cl", gray_kernel("stray", "(&OUT)[1] = IN;"));
-    sandbox.expect("run k.cl a.png b.png -o out --jobs 1", 1, &["stray write at (37, 0)", "2 of 2"]);
+    sandbox.expect(
+        "run k.cl a.png b.png -o out --jobs 1",
+        1,
+        &["stray write at (37, 0)", "2 of 2"],
+    );
     assert!(sandbox.list("out").is_empty());
 }
 
@@ -100,7 +104,7 @@ fn skipped_pixels_are_zero_in_every_image() {
     sandbox.save("b.png", &filled(0.0).unwrap());
     let body = "if (x > 0 && y > 0 && x < cols - 1 && y < rows - 1 && IN) OUT = IN;";
     sandbox.write("k.cl", gray_kernel("inner", body));
-    sandbox.expect("run k.cl a.png b.png -o out", 0, &["38 of 108 pixels unwritten"]);
+    sandbox.expect("run k.cl a.png b.png -o out --jobs 1", 0, &["38 of 108 pixels unwritten"]);
     assert_eq!(core::sum_elems(&sandbox.load("out/a.png")).unwrap()[0], 9.0 * 70.0);
     sandbox.assert_picture("out/b.png", &filled(0.0).unwrap());
 }
