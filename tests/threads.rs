@@ -10,7 +10,7 @@ use cvcl::Context;
 use opencv::core::{self, Mat, OpenCLExecutionContext, UMat};
 use opencv::prelude::*;
 use support::fixtures::*;
-use support::process::in_both_memory_modes;
+use support::process::{in_both_memory_modes, in_new_process};
 use support::*;
 
 /// `gray(1)` inverted, as it will be once this thread's stalled queue gets to it.
@@ -230,4 +230,26 @@ fn small_handles_are_send_and_sync() {
     let ctx = shared(context());
     let program = shared(ctx.program(INVERT).build().unwrap());
     assert_eq!(shared(program.kernel("invert").unwrap()).signature().parameters.len(), 8);
+}
+
+/// PoCL loads a kernel again for each wider grid, and can lose count of the copies.
+#[test]
+fn one_kernel_runs_on_many_queues_at_growing_sizes() {
+    in_new_process(&[("POCL_MAX_PTHREAD_COUNT", "8")], || {
+        let ctx = &context();
+        std::thread::scope(|threads| {
+            for first in 0..6 {
+                threads.spawn(move || {
+                    let _worker = ctx.worker().unwrap();
+                    for step in 1..40 {
+                        let mut result = UMat::new_def();
+                        let size = core::Size::new(1024 + 128 * (6 * step + first), 64);
+                        invert(&ctx.zeros(size, core::CV_8UC1).unwrap(), &mut result, ctx).unwrap();
+                        let total = cvcl::ops::sum(&result, cvcl::ops::NO_MASK, ctx).unwrap();
+                        assert_eq!(total[0], 255.0 * f64::from(size.area()));
+                    }
+                });
+            }
+        });
+    });
 }

@@ -125,7 +125,7 @@ impl Sweep {
         let content = pick(random, &[Content::Photograph, Content::Noise, Content::Flat]);
         Ok(Workload {
             size,
-            region: random.usize(..3) == 0,
+            region: random.usize(..3) == 0 && !operation.name.starts_with("find"),
             content,
             on_host: random.usize(..5) == 0,
         })

@@ -31,7 +31,7 @@ thread_local! {
 
 impl Context {
     fn compiles_in_background(&self) -> bool {
-        self.device().version.to_lowercase().contains("pocl")
+        self.0.home.is_pocl()
     }
 
     /// Makes the calling thread drain the queues as it ends, with an exit handler in case another
@@ -45,7 +45,8 @@ impl Context {
     }
 }
 
-extern "C" fn drain() {
+/// Waits, within reason, for all that is on PoCL's queues.
+pub(super) extern "C" fn drain() {
     let deadline = Instant::now() + PATIENCE;
     let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
     let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);

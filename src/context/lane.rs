@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::handle::{Event, Mem, Shared, cl};
+use super::pocl::Counted;
 use crate::error::Result;
 
 /// A caller runs at most twice this many calls ahead of the device. Some drivers would otherwise
@@ -51,13 +52,16 @@ pub(crate) struct Lane {
     in_flight: Mutex<VecDeque<InFlight>>,
     calls: AtomicU32,
     checkpoint: Mutex<Option<Event>>,
+    on_pocl: Option<Counted>,
 }
 
 impl Lane {
     pub fn new(execution: OpenCLExecutionContext, device: usize, is_worker: bool) -> Result<Self> {
         // OpenCV works this out on first use, and threads that ask meanwhile are told no for good.
         execution.use_opencl()?;
+        let is_pocl = execution.get_device()?.version()?.to_lowercase().contains("pocl");
         Ok(Self {
+            on_pocl: is_pocl.then(Counted::new),
             queue: Shared(execution.get_queue()?.ptr()?),
             execution: Mutex::new(execution),
             device,
@@ -67,6 +71,10 @@ impl Lane {
             calls: AtomicU32::new(0),
             checkpoint: Mutex::default(),
         })
+    }
+
+    pub fn is_pocl(&self) -> bool {
+        self.on_pocl.is_some()
     }
 
     pub fn queue(&self) -> cl_command_queue {
@@ -91,9 +99,15 @@ impl Lane {
             let event = Event::from_call(|event| {
                 cl!(clEnqueueMarkerWithWaitList(self.queue(), 0, ptr::null(), event))
             })?;
-            cl!(clFlush(self.queue()))?;
+            self.flush()?;
             Ok(event)
         }
+    }
+
+    /// Starts what is queued.
+    pub fn flush(&self) -> Result<()> {
+        // SAFETY: the queue is live.
+        unsafe { cl!(clFlush(self.queue())) }
     }
 
     /// Makes later commands wait for `event`, without blocking the host.

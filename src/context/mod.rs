@@ -3,6 +3,7 @@
 mod exit;
 mod handle;
 mod lane;
+pub(crate) mod pocl;
 mod queue;
 mod startup;
 mod switch;

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::range::Range;
+use crate::context::pocl::{self, Grid, Variant};
 use crate::context::{Mem, cl};
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
@@ -121,7 +122,7 @@ impl Entry {
         let (kernel, dimensions) = (arguments.kernel.get(), range.dimensions as u32);
         let global = range.global.as_ptr();
         // SAFETY: passed on to the caller.
-        let outcome = unsafe {
+        let enqueue = || unsafe {
             cl!(clEnqueueNDRangeKernel(
                 queue,
                 kernel,
@@ -133,6 +134,17 @@ impl Entry {
                 null(),
                 event
             ))
+        };
+        let outcome = if job.lane().is_pocl() {
+            let variant =
+                Variant { program: self.compiled.key, kernel: self.index, local: range.local };
+            pocl::launch(
+                variant,
+                Grid { global: range.global, has_offset: !offset.is_null() },
+                enqueue,
+            )
+        } else {
+            enqueue()
         };
         outcome.map_err(|error| self.explain(error, job, range))
     }

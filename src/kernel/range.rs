@@ -15,11 +15,13 @@ pub(crate) struct Range {
 }
 
 pub(super) type Sizes = SmallVec<[usize; 3]>;
-pub(super) type Ranges = SmallVec<[Range; 3]>;
+pub(super) type Ranges = SmallVec<[Range; 6]>;
 
 /// Good work-groups, best first, as width and height.
 const GPU_GROUPS: &[[usize; 2]] = &[[64, 4], [32, 8], [128, 2], [256, 1], [128, 1]];
-const CPU_GROUPS: &[[usize; 2]] = &[[128, 1], [64, 1]];
+const CPU_GROUPS: &[[usize; 2]] = &[[128, CPU_ROWS], [64, CPU_ROWS], [128, 1], [64, 1]];
+/// A CPU device spends as long on starting a group as on a hundred light work-items.
+const CPU_ROWS: usize = 8;
 
 /// Below this, a second launch costs a GPU more than poor work-groups do.
 const ITEMS_WORTH_A_SPLIT: usize = 1 << 16;
@@ -106,14 +108,26 @@ impl Range {
     ///
     /// Left to itself a driver needs a group that divides the size: at a prime width a GPU runs
     /// nearly empty groups, and PoCL compiles again for each new shape. So the bulk runs in a good
-    /// group, and any columns left over run in further launches.
+    /// group, and any columns and rows left over run in further launches.
     pub(super) fn split(self, most_items: usize, kind: DeviceKind) -> Ranges {
+        let [width, height, depth] = self.global;
+        let bulk = height / CPU_ROWS * CPU_ROWS;
+        let rows =
+            |first, count| Self { offset: [0, first, 0], global: [width, count, depth], ..self };
+        if kind != DeviceKind::Cpu || bulk == 0 || bulk == height {
+            return self.split_columns(most_items, kind);
+        }
+        let parts = [rows(0, bulk), rows(bulk, height - bulk)];
+        parts.into_iter().flat_map(|part| part.split_columns(most_items, kind)).collect()
+    }
+
+    fn split_columns(self, most_items: usize, kind: DeviceKind) -> Ranges {
         let [width, height, depth] = self.global;
         let is_cpu = kind == DeviceKind::Cpu;
         let fits = |[x, y]: &[usize; 2]| x * y <= most_items && *x <= width && height % y == 0;
         let mut groups = if is_cpu { CPU_GROUPS } else { GPU_GROUPS }.iter().copied().filter(fits);
         let columns = |first: usize, count: usize, group: Option<[usize; 2]>| Self {
-            offset: [first, 0, 0],
+            offset: [first, self.offset[1], 0],
             global: [count, height, depth],
             local: group.map(|[x, y]| [x, y, 1]),
             ..self
@@ -122,8 +136,9 @@ impl Range {
             return smallvec![columns(0, width, Some(group))];
         }
         let is_large = width.saturating_mul(height).saturating_mul(depth) >= ITEMS_WORTH_A_SPLIT;
+        let narrow = |x| [[x, CPU_ROWS], [x, 1]].into_iter().find(fits);
         let shapes: &[_] = match is_cpu {
-            true => &[groups.next(), Some([16, 1]).filter(fits), Some([1, 1])],
+            true => &[groups.next(), narrow(16), narrow(1)],
             false => &[groups.next().filter(|_| is_large)],
         };
         let (mut parts, mut first) = (Ranges::new(), 0);
@@ -160,21 +175,24 @@ mod tests {
     }
 
     #[test]
-    fn a_split_covers_each_column_once_in_whole_groups() {
+    fn a_split_covers_each_item_once_in_whole_groups() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..5000 {
             let global = [random.usize(1..3000), random.usize(1..3000), 1];
             let kind = random.choice([DeviceKind::Cpu, DeviceKind::Gpu]).unwrap();
             let most = random.choice([1, 64, 256]).unwrap();
-            let mut next_column = 0;
+            let mut next = [0; 3];
             for part in range(2, global, None).split(most, kind) {
-                assert_eq!((part.offset, part.global[1]), ([next_column, 0, 0], global[1]));
+                assert_eq!(part.offset, next);
                 let [x, y, _] = part.local.unwrap_or([1; 3]);
                 assert!(part.global[0] > 0 && x * y <= most);
                 assert_eq!((part.global[0] % x, part.global[1] % y), (0, 0));
-                next_column += part.global[0];
+                next[0] += part.global[0];
+                if next[0] == global[0] {
+                    next = [0, next[1] + part.global[1], 0];
+                }
             }
-            assert_eq!(next_column, global[0]);
+            assert_eq!(next, [0, global[1], 0]);
         }
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct Compiled {
     pub program: Program,
     pub facts: Facts,
     pub origin: Origin,
+    /// The same for the same source and flags on the same kind of device.
+    pub key: blake3::Hash,
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
@@ -98,7 +100,7 @@ fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result
             postcard::to_stdvec(&(&facts, binary)).ok()
         });
     }
-    Ok(Compiled { program, facts, origin: Origin::Compiler })
+    Ok(Compiled { program, facts, origin: Origin::Compiler, key: *key })
 }
 
 /// Any failure here just means a build from source.
@@ -109,7 +111,7 @@ fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
     // SAFETY: the checksum shows that this driver made this binary, and that it is whole.
     let mut program = unsafe { Program::create_from_binary(&context, &devices, &[binary]) }.ok()?;
     program.build(&devices, flags).ok()?;
-    Some(Compiled { program, facts, origin: Origin::DiskCache })
+    Some(Compiled { program, facts, origin: Origin::DiskCache, key: *key })
 }
 
 /// The program and the compiler's log for each device.
