@@ -211,6 +211,10 @@ impl Template for Reduce {
         let key = if src.is_float() || tuning.cooperative { ScalarType::Int } else { src };
         self.spans
             .write(program)
+            .define(
+                "WIDEST_VALUE",
+                if self.total.is_float() { self.total.size() } else { src.size() },
+            )
             .define("ITEMS", self.items)
             .define("EXTREMES", self.kind == Kind::Extremes)
             .define("WITH_SQUARES", self.kind == Kind::Squares)

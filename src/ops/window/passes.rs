@@ -54,7 +54,9 @@ impl Window {
     }
 
     fn is_wide(&self, tuning: &Tuning) -> bool {
-        self.frame.size[0] > tuning.longest_short_window(self.is_weighted())
+        let widest =
+            if self.is_weighted() { tuning.short_window[0] } else { tuning.widest_plain_window };
+        self.frame.size[0] > widest
     }
 
     /// The type of the image between its two passes, if it has two.
