@@ -112,19 +112,7 @@ __kernel GROUP_SIZE(1, 1) void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
         ADD_TAPS(0, KX % 8)
         for (int run = 0; run < KX / 8; ++run) ADD_TAPS((KX % 8 + 8 * run), 8)
 #else
-        // `level` holds windows of 1, 2, 4... pixels in turn, and the binary digits of KX pick some.
-        EACH_OF(i, , reach) level[i] = values[i];
-        int done = 0;
-        UNROLL for (int size = 1; size <= KX; size *= 2) {
-            bool is_last = 2 * size > KX;
-            if (IS_IDEMPOTENT && is_last) {
-                EACH_OF(i, , count) totals[i] = COMBINE(level[i], (level + (KX - size) * stride)[i]);
-            } else if (!IS_IDEMPOTENT && KX & size) {
-                EACH_OF(i, , count) totals[i] = done ? COMBINE(totals[i], (level + done * stride)[i]) : level[i];
-                done += size;
-            }
-            if (!is_last) EACH_OF(i, , reach - (2 * size - 1) * CN) level[i] = COMBINE(level[i], (level + size * stride)[i]);
-        }
+        BY_DOUBLING(totals, level, values, count, stride)
 #endif
         EMIT(0, x, y, count, totals[i])
     }

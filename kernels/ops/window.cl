@@ -17,7 +17,7 @@ void window(WINDOW_INPUT, WINDOW_OUTPUT FIRST_INPUT) {
     Edges edges = EDGES;
     BEGIN_STORE
     BEGIN_ROWS(source)
-    PER_SPAN(LOADED, values[REACH]) = {0};
+    PER_SPAN(LOADED, values[REACH + !COOPERATIVE * LANES]) = {0};
     KEEP_WEIGHTS
 
 #if DOWNWARD == 0

@@ -100,11 +100,16 @@ INLINE void load_row(LOADED* values, Rows rows, int j) {
 
 INLINE void combine_across(ROW_SUM* sums, LOADED* values, Rows source, int j, int count, int stride, const WEIGHT* weights) {
     load_row(values, source, j);
+#if !COOPERATIVE && !WEIGHTED_X && KX > 11
+    PER_SPAN(ROW_SUM, level[REACH + 2 * LANES]);
+    BY_DOUBLING(sums, level, values, count, stride)
+#else
     EACH_OF(i, TOTALS, count) UNROLL for (int w = 0; w < WINDOWS; ++w) {
 #define ACROSS(k) ((ROW_SUM)LIFT((values + (k) * stride)[VALUE_OF(i)]))
         TAPS(ROW_SUM, total, KX, ACROSS, WEIGHTED_X, FOLD_OF(FOLDS_X, w), weights + w * WEIGHTS)
         sums[w * TOTALS + i] = total;
     }
+#endif
 }
 
 #if DOWNWARD == 0

@@ -107,6 +107,23 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 #define TAP_STRIDE (CN + (rows >> 31))
 #endif
 
+// For a CPU's thread: the `totals` of KX `values` without weights. `level` holds windows of 1, 2,
+// 4... pixels in turn, and the binary digits of KX pick some.
+#define BY_DOUBLING(totals, level, values, count, stride)                                                       \
+    int reach_ = (count) + (KX - 1) * CN, done_ = 0;                                                            \
+    EACH_OF(i, , reach_) level[i] = LIFT(values[i]);                                                            \
+    UNROLL for (int size = 1; size <= KX; size *= 2) {                                                          \
+        bool is_last = 2 * size > KX;                                                                           \
+        if (IS_IDEMPOTENT && is_last) {                                                                         \
+            EACH_OF(i, , count) totals[i] = COMBINE(level[i], (level + (KX - size) * stride)[i]);               \
+        } else if (!IS_IDEMPOTENT && KX & size) {                                                               \
+            EACH_OF(i, , count) totals[i] = done_ ? COMBINE(totals[i], (level + done_ * stride)[i]) : level[i]; \
+            done_ += size;                                                                                      \
+        }                                                                                                       \
+        if (!is_last)                                                                                           \
+            EACH_OF(i, , reach_ - (2 * size - 1) * CN) level[i] = COMBINE(level[i], (level + size * stride)[i]); \
+    }
+
 // The arguments that both kernels end with.
 #define WINDOW_OUTPUT OUTPUT(dst), int width, int rows, INPUT(centre), \
     __constant WEIGHT* weights, AllNumbers numbers AFTER_INPUT

@@ -209,12 +209,15 @@ impl Template for Reduce {
         // An `int` holds the sums of a span of up to 2^15 values of this size.
         let span_type = |fits_int| if fits_int { ScalarType::Int } else { self.total };
         let key = if src.is_float() || tuning.cooperative { ScalarType::Int } else { src };
+        let widest = match (src, self.spans.pixel.channels) {
+            // Wide vectors of these would be gathered, which is slower than none.
+            (ScalarType::Double | ScalarType::Float | ScalarType::Int, 3..) => 32,
+            _ if self.total.is_float() => self.total.size(),
+            _ => src.size(),
+        };
         self.spans
             .write(program)
-            .define(
-                "WIDEST_VALUE",
-                if self.total.is_float() { self.total.size() } else { src.size() },
-            )
+            .define("WIDEST_VALUE", widest)
             .define("ITEMS", self.items)
             .define("EXTREMES", self.kind == Kind::Extremes)
             .define("WITH_SQUARES", self.kind == Kind::Squares)

@@ -42,8 +42,8 @@ pub(crate) struct Tuning {
     pub nested_window: [usize; 3],
     /// The longest side that is combined tap by tap in one pass: with weights, and without.
     pub short_window: [usize; 2],
-    /// The widest window without weights whose rows are combined tap by tap, whatever its height.
-    pub widest_plain_window: usize,
+    /// The widest window without weights that takes one pass: if it is short, and if it is tall.
+    pub widest_plain_window: [usize; 2],
     /// The tallest window with weights whose rows are all kept.
     pub kept_rows: usize,
 
@@ -75,7 +75,7 @@ impl Tuning {
         nested_span: [8, 8],
         nested_window: [7, 5, 10],
         short_window: [9, 8],
-        widest_plain_window: 8,
+        widest_plain_window: [8, 8],
         kept_rows: 15,
         integral_rows: 9,
         integral_runs: 40,
@@ -97,8 +97,8 @@ impl Tuning {
         window_span: [2048, 32],
         tall_window_span: [512, 64],
         nested_window: [0; 3],
-        short_window: [31, 8],
-        widest_plain_window: 31,
+        short_window: [31, 15],
+        widest_plain_window: [127, 8],
         kept_rows: 31,
         ..Self::GPU
     };

@@ -54,9 +54,10 @@ impl Window {
     }
 
     fn is_wide(&self, tuning: &Tuning) -> bool {
-        let widest =
-            if self.is_weighted() { tuning.short_window[0] } else { tuning.widest_plain_window };
-        self.frame.size[0] > widest
+        let [width, height] = self.frame.size;
+        let longest = tuning.longest_short_window(self.is_weighted());
+        let plain = tuning.widest_plain_window[usize::from(height > longest)];
+        width > if self.is_weighted() { longest } else { plain }
     }
 
     /// The type of the image between its two passes, if it has two.
