@@ -112,7 +112,7 @@ __kernel GROUP_SIZE(1, 1) void row_window(WINDOW_INPUT, WINDOW_OUTPUT) {
         ADD_TAPS(0, KX % 8)
         for (int run = 0; run < KX / 8; ++run) ADD_TAPS((KX % 8 + 8 * run), 8)
 #else
-        BY_DOUBLING(totals, level, values, count, stride)
+        BY_DOUBLING(totals, level, AS_IT_IS, values, count, stride)
 #endif
         EMIT(0, x, y, count, totals[i])
     }

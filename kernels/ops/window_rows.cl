@@ -102,7 +102,7 @@ INLINE void combine_across(ROW_SUM* sums, LOADED* values, Rows source, int j, in
     load_row(values, source, j);
 #if !COOPERATIVE && !WEIGHTED_X && KX > 11
     PER_SPAN(ROW_SUM, level[REACH + 2 * LANES]);
-    BY_DOUBLING(sums, level, values, count, stride)
+    BY_DOUBLING(sums, level, LIFT, values, count, stride)
 #else
     EACH_OF(i, TOTALS, count) UNROLL for (int w = 0; w < WINDOWS; ++w) {
 #define ACROSS(k) ((ROW_SUM)LIFT((values + (k) * stride)[VALUE_OF(i)]))

@@ -109,9 +109,9 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 
 // For a CPU's thread: the `totals` of KX `values` without weights. `level` holds windows of 1, 2,
 // 4... pixels in turn, and the binary digits of KX pick some.
-#define BY_DOUBLING(totals, level, values, count, stride)                                                       \
+#define BY_DOUBLING(totals, level, lift, values, count, stride)                                                 \
     int reach_ = (count) + (KX - 1) * CN, done_ = 0;                                                            \
-    EACH_OF(i, , reach_) level[i] = LIFT(values[i]);                                                            \
+    EACH_OF(i, , reach_) level[i] = lift(values[i]);                                                            \
     UNROLL for (int size = 1; size <= KX; size *= 2) {                                                          \
         bool is_last = 2 * size > KX;                                                                           \
         if (IS_IDEMPOTENT && is_last) {                                                                         \
