@@ -20,16 +20,6 @@
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
-// The `opencv` crate then leaves out all of `cv::ocl`, so say why before the missing names do.
-const _: () = opencv::opencv_has_inherent_feature_opencl! {
-    {} else {
-        compile_error!(
-            "this OpenCV was built without OpenCL; use a build with WITH_OPENCL=ON, such as \
-             Debian's libopencv-dev"
-        )
-    }
-};
-
 mod context;
 mod device;
 mod env;
@@ -38,6 +28,7 @@ mod error;
 pub mod gl;
 mod kernel;
 mod memory;
+mod ocl;
 pub mod ops;
 mod pipeline;
 mod pixel;

@@ -264,9 +264,11 @@ mod tests {
                 let typ = core::CV_MAKETYPE(depth, channels);
                 let pixel = PixelType::new(typ).unwrap();
                 assert_eq!(pixel.typ(), typ);
-                assert_eq!(pixel.vector().unwrap().to_string(), core::type_to_str(typ).unwrap());
-                let memop = core::memop_type_to_str(typ).unwrap();
-                assert_eq!(pixel.memop().unwrap().to_string(), memop);
+                opencv::opencv_has_inherent_feature_opencl! {
+                    let ours = [pixel.vector(), pixel.memop()].map(|ty| ty.unwrap().to_string());
+                    let theirs = [core::type_to_str(typ), core::memop_type_to_str(typ)];
+                    assert_eq!(ours, theirs.map(Result::unwrap));
+                }
             }
         }
     }

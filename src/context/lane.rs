@@ -5,14 +5,15 @@ use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use opencl3::types::{cl_command_queue, cl_mem};
-use opencv::core::{AccessFlag, OpenCLExecutionContext, UMat};
-use opencv::prelude::*;
+use opencv::core::{AccessFlag, UMat};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::handle::{Event, Mem, Shared, cl};
 use super::pocl::Counted;
 use crate::error::Result;
+use crate::ocl::OpenCLExecutionContext;
+use crate::ocl::prelude::*;
 
 /// A caller runs at most twice this many calls ahead of the device. Some drivers would otherwise
 /// queue without limit, and memory would grow with the number of launches.

@@ -20,16 +20,18 @@ use std::sync::{Arc, Weak};
 use cl3::context::CL_CONTEXT_DEVICES;
 use opencl3::command_queue::CommandQueue;
 use opencl3::types::{cl_context, cl_device_id};
-use opencv::core::{self, OpenCLExecutionContext};
-use opencv::prelude::*;
 use parking_lot::{Mutex, RwLock};
 
 use crate::device::Device;
 use crate::error::{During, Error, Result};
+use crate::ocl::prelude::*;
+use crate::ocl::{self, OpenCLExecutionContext};
 pub use handle::Event;
 pub(crate) use handle::{Mem, Shared, cl, log_failure, mem_info, runtime};
 pub(crate) use lane::{Lane, Scratch, Touch, Touches};
 pub use queue::{Queue, QueueOptions};
+#[cfg(feature = "gl")]
+pub(crate) use startup::require_opencl;
 pub(crate) use thread::Entered;
 pub use worker::{Handover, Worker};
 
@@ -68,7 +70,7 @@ struct Inner {
 }
 
 impl Context {
-    fn adopt(opencv: &core::Context) -> Result<Self> {
+    fn adopt(opencv: &ocl::Context) -> Result<Self> {
         let raw = opencv.ptr()?;
         if raw.is_null() {
             startup::require_opencl()?;
@@ -96,7 +98,7 @@ impl Context {
         Ok(ADOPTED.lock().iter().find(|ctx| ctx.as_raw() as isize == raw).cloned())
     }
 
-    fn new(opencv: &core::Context, raw: cl_context) -> Result<Self> {
+    fn new(opencv: &ocl::Context, raw: cl_context) -> Result<Self> {
         if let Err(cause) = cl3::load_library() {
             return Err(Error::NoLoader(cause.to_string()));
         }
@@ -193,7 +195,7 @@ impl Context {
         self.devices().iter().map(Device::id).collect()
     }
 
-    pub(crate) fn opencv_device(&self) -> Result<core::Device> {
+    pub(crate) fn opencv_device(&self) -> Result<ocl::Device> {
         Ok(self.0.home.execution().get_device()?)
     }
 
@@ -237,21 +239,21 @@ impl fmt::Debug for Context {
     }
 }
 
-impl TryFrom<&core::Context> for Context {
+impl TryFrom<&ocl::Context> for Context {
     type Error = Error;
 
     #[track_caller]
-    fn try_from(opencv: &core::Context) -> Result<Self> {
+    fn try_from(opencv: &ocl::Context) -> Result<Self> {
         let caller = Location::caller();
         Self::adopt(opencv).map_err(|error| error.at(caller))
     }
 }
 
-impl TryFrom<core::Context> for Context {
+impl TryFrom<ocl::Context> for Context {
     type Error = Error;
 
     #[track_caller]
-    fn try_from(opencv: core::Context) -> Result<Self> {
+    fn try_from(opencv: ocl::Context) -> Result<Self> {
         Self::try_from(&opencv)
     }
 }
@@ -268,7 +270,7 @@ impl AsContext for Context {
     }
 }
 
-impl AsContext for core::Context {
+impl AsContext for ocl::Context {
     #[track_caller]
     fn as_context(&self) -> Result<Cow<'_, Context>> {
         Context::try_from(self).map(Cow::Owned)

@@ -6,8 +6,6 @@ use std::sync::Arc;
 
 use cl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
 use opencl3::command_queue::CommandQueue;
-use opencv::core::{self, OpenCLExecutionContext};
-use opencv::prelude::*;
 
 use super::Context;
 use super::handle::log_failure;
@@ -16,6 +14,8 @@ use super::switch::Switch;
 use super::thread::Hold;
 use crate::device::Device;
 use crate::error::{During, Error, Result};
+use crate::ocl::prelude::*;
+use crate::ocl::{self, OpenCLExecutionContext};
 
 /// An in-order queue on one device of a [`Context`]. Clones are the same queue. Dropping the
 /// last clone of a [new one](Context::new_queue) waits for its work.
@@ -68,7 +68,7 @@ impl Context {
         for index in 0..opencv.ndevices()? {
             let own = opencv.device(index)?;
             if own.ptr()? == device.id() {
-                let plain = core::Queue::new(&opencv, &own)?;
+                let plain = ocl::Queue::new(&opencv, &own)?;
                 let queue = if is_profiled { plain.get_profiling_queue()? } else { plain };
                 let execution = OpenCLExecutionContext::create_1(&opencv, &own, &queue)?;
                 return self.add_lane(execution, true);

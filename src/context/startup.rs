@@ -5,13 +5,13 @@ use std::panic::Location;
 use std::ptr::null_mut;
 
 use cl3::context::CL_CONTEXT_PLATFORM;
-use opencv::core::{self, OpenCLExecutionContext};
-use opencv::prelude::*;
 use parking_lot::Mutex;
 
 use super::Context;
 use crate::device::{self, Device, Lease, Platform};
 use crate::error::{During, Error, Result};
+use crate::ocl::prelude::*;
+use crate::ocl::{self, OpenCLExecutionContext};
 
 /// OpenCV's start-up is not safe against itself, nor is that of some drivers.
 static STARTUP: Mutex<()> = Mutex::new(());
@@ -71,7 +71,7 @@ impl Context {
             let ours = opencl3::context::Context::from_devices(&ids, &properties, None, null_mut());
             let ours = ours.during("clCreateContext")?;
             // SAFETY: the context is live, and OpenCV takes a reference of its own.
-            Self::adopt(&unsafe { core::Context::from_handle(ours.get()) }?)
+            Self::adopt(&unsafe { ocl::Context::from_handle(ours.get()) }?)
         })
     }
 }
@@ -113,12 +113,12 @@ fn platform_with(devices: &[&Device]) -> Result<Platform> {
 ///
 /// This runs before OpenCV settles its default where it can: OpenCV then takes the first context
 /// of the process as the default, and every thread shares it without being bound.
-fn default_context() -> Result<core::Context> {
+fn default_context() -> Result<ocl::Context> {
     let setting = env::var("OPENCV_OPENCL_DEVICE").unwrap_or_default();
     if setting == "disabled" {
         return Err(Error::Disabled("OPENCV_OPENCL_DEVICE=disabled; unset it to use a device"));
     }
-    let chosen = core::Context::create("")?;
+    let chosen = ocl::Context::create("")?;
     if !chosen.ptr()?.is_null() {
         return Ok(chosen);
     }
@@ -135,30 +135,20 @@ fn default_context() -> Result<core::Context> {
 
 /// OpenCV and `cl3` can load different runtimes, and the context must be in OpenCV's.
 fn devices_that_opencv_sees() -> Result<Vec<Device>> {
-    let mut platforms = core::Vector::new();
-    core::get_platfoms_info(&mut platforms)?;
-    let mut devices = Vec::new();
-    for platform in &platforms {
-        for index in 0..platform.device_number()? {
-            let mut device = core::Device::default();
-            platform.get_device(&mut device, index)?;
-            devices.push(Device::query(device.ptr()?)?);
-        }
-    }
-    Ok(devices)
+    ocl::device_ids()?.into_iter().map(Device::query).collect()
 }
 
-fn context_on(device: &Device) -> Result<core::Context> {
+fn context_on(device: &Device) -> Result<ocl::Context> {
     // SAFETY: the handle is a root device, which has no reference count to balance.
-    let device = unsafe { core::Device::from_handle(device.id()) }?;
-    Ok(core::Context::from_device(&device)?)
+    let device = unsafe { ocl::Device::from_handle(device.id()) }?;
+    Ok(ocl::Context::from_device(&device)?)
 }
 
-pub(super) fn require_opencl() -> Result<()> {
-    if core::have_opencl()? {
+pub(crate) fn require_opencl() -> Result<()> {
+    if ocl::have_opencl()? {
         return Ok(());
     }
-    if !built_with_opencl(&core::get_build_information()?) {
+    if !built_with_opencl(&opencv::core::get_build_information()?) {
         return Err(Error::OpenCvWithoutOpenCl);
     }
     let runtime = env::var("OPENCV_OPENCL_RUNTIME").ok();
@@ -181,7 +171,8 @@ mod tests {
 
     #[test]
     fn a_build_without_opencl_is_recognised() {
-        assert!(built_with_opencl(&core::get_build_information().unwrap()));
+        let linked = opencv::core::get_build_information().unwrap();
+        assert_eq!(built_with_opencl(&linked), ocl::have_opencl().is_ok());
         assert!(!built_with_opencl("  Parallel framework: OpenMP\n  Trace: YES\n"));
         assert!(!built_with_opencl("  OpenCL:   NO\n"));
     }

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use opencl3::types::cl_context;
-use opencv::core::OpenCLExecutionContext;
-use opencv::prelude::*;
 
 use super::lane::Lane;
 use super::thread::Restore;
 use crate::error::Result;
+use crate::ocl::OpenCLExecutionContext;
+use crate::ocl::prelude::*;
 
 /// Empty once there is nothing to go back to.
 type Before = RefCell<Option<OpenCLExecutionContext>>;

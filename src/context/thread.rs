@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use opencv::core::{self, OpenCLExecutionContext};
-use opencv::prelude::*;
-
 use super::Context;
 use super::handle::log_failure;
 use super::lane::Lane;
 use super::switch::set_aside;
 use crate::error::{Error, Result};
+use crate::ocl::prelude::*;
+use crate::ocl::{self, OpenCLExecutionContext};
 
 pub(super) const SWITCHED_OFF: Error =
     Error::Disabled("set_use_opencl(false) on this thread; call set_use_opencl(true) first");
@@ -76,7 +75,7 @@ impl Context {
             restore = Some(Restore(current));
             home.clone()
         };
-        if !core::use_opencl()? {
+        if !ocl::use_opencl()? {
             return Err(SWITCHED_OFF);
         }
         Ok(Entered { lane, _restore: restore })

@@ -2,13 +2,12 @@
 
 use std::panic::Location;
 
-use opencv::prelude::*;
-
 use super::Context;
 use super::handle::Event;
 use super::switch::Switch;
 use super::thread::Hold;
 use crate::error::Result;
+use crate::ocl::prelude::*;
 
 /// While it lives, the thread that made it has a queue of its own, for OpenCV's calls and ours.
 /// Dropping it waits for that queue and puts the thread back on the one it had.

@@ -10,7 +10,7 @@ use cl3::gl::CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR;
 use opencl3::types::cl_device_id;
 
 use super::current::Gl;
-use crate::context::{Context, runtime};
+use crate::context::{Context, require_opencl, runtime};
 use crate::device::{self, Device, Platform};
 use crate::error::{Error, Result};
 
@@ -44,6 +44,7 @@ impl Sharing {
         gl: &Gl,
         create_objects: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<(Self, T), E> {
+        require_opencl()?;
         gl.enter()?;
         let properties = gl.native.opencl_properties();
         let device = device_behind(&properties)?;

@@ -151,7 +151,14 @@ unsafe fn wrap(mem: cl_mem, shape: Shape, step: usize) -> Result<UMat> {
     let mut padded = UMat::new_def();
     // SAFETY: the buffer is live, and OpenCV retains it.
     unsafe {
-        core::convert_from_buffer(mem, step, rows, (step / channel) as i32, depth, &mut padded)
+        crate::ocl::convert_from_buffer(
+            mem,
+            step,
+            rows,
+            (step / channel) as i32,
+            depth,
+            &mut padded,
+        )
     }?;
     let pixels = UMat::roi(&padded, Rect::new(0, 0, (shape.row_bytes() / channel) as i32, rows))?;
     let mut image = UMat::copy(&pixels.reshape(shape.pixel.channels as i32, 0)?)?;

@@ -3,13 +3,12 @@
 use std::panic::Location;
 use std::path::PathBuf;
 
-use opencv::prelude::*;
-
 use super::literal::{self, Literal};
 use super::source::{self, Comments, Source};
 use super::{Program, compile};
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::ocl::prelude::*;
 use crate::pixel::PixelType;
 
 const PIXEL_MACROS: &str = include_str!("../../kernels/pixel_macros.cl");
