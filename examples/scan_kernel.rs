@@ -9,12 +9,13 @@ fn main() -> anyhow::Result<()> {
 }
 
 mod application {
-    use opencv::core::Context;
+    use opencv::core::{Context, OpenCLExecutionContext};
+    use opencv::prelude::*;
 
     pub fn opencv_context() -> anyhow::Result<Context> {
         // By itself OpenCV only opens GPUs. This gives it the best device of any type.
         println!("device: {}", cvcl::Context::from_opencv()?.device());
-        Ok(Context::get_default_def()?)
+        Ok(OpenCLExecutionContext::get_current()?.get_context()?)
     }
 }
 

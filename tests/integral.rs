@@ -4,7 +4,7 @@ mod support;
 
 use cvcl::ops::{self, WRAPPING_32S};
 use fastrand::Rng;
-use opencv::core::{self, *};
+use opencv::core::*;
 use opencv::imgproc;
 use support::*;
 
@@ -28,7 +28,7 @@ fn check_region(random: &mut Rng, size: Size, typ: i32, with_squares: bool) {
 
     let (src, mut dst) = (device.roi(rect).unwrap(), actual.roi_mut(place).unwrap());
     let case = format!("{} {rect:?}", cvcl::PixelType::new(typ).unwrap());
-    let rounding = if core::CV_MAT_DEPTH(typ) >= CV_32F { 1e-13 * size.area() as f64 } else { 0.0 };
+    let rounding = if is_float(typ) { 1e-13 * size.area() as f64 } else { 0.0 };
     if with_squares {
         ops::integral2(&src, &mut dst, &mut squares, -1, -1, &ctx).unwrap();
         assert_close(&squares, &sqsum, rounding * 1e3, &case);

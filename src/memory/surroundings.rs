@@ -1,6 +1,6 @@
 //! A region together with the pixels of its parent that a window around it can reach.
 
-use opencv::core::{Mat, Point, Size};
+use opencv::core::{self, Mat, Point, Size};
 use opencv::prelude::*;
 
 use super::image::Image;
@@ -10,7 +10,8 @@ use crate::error::{ImageProblem, Result};
 
 /// A bit of `UMat::flags` that OpenCV leaves free and regions inherit. `locateROI` takes all of a
 /// wrapped buffer for the parent, bytes that are not pixels included.
-pub(super) const HAS_SPARE_BYTES: i32 = 1 << 13;
+pub(super) const HAS_SPARE_BYTES: i32 = core::UMat_CONTINUOUS_FLAG >> 1;
+const _: () = assert!(HAS_SPARE_BYTES > core::CV_MAT_TYPE_MASK, "OpenCV's types now use that bit");
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Surrounded {

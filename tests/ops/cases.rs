@@ -4,8 +4,8 @@ use cvcl::{Context, PixelType};
 use fastrand::Rng;
 use opencv::core::*;
 
-pub use crate::support::host_region;
 use crate::support::*;
+pub use crate::support::{host_region, is_float};
 
 pub const FILTERED: [i32; 4] = [CV_8U, CV_16U, CV_16S, CV_32F];
 pub const CENTRE: Point = Point::new(-1, -1);
@@ -22,10 +22,6 @@ pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
 /// One of `depths`, with 1 to 4 channels.
 pub fn any_type(random: &mut Rng, depths: &[i32]) -> i32 {
     CV_MAKETYPE(pick(random, depths), pick(random, &[1, 1, 2, 3, 3, 4]))
-}
-
-pub fn is_float(typ: i32) -> bool {
-    CV_MAT_DEPTH(typ) >= CV_32F
 }
 
 pub fn any_border(random: &mut Rng) -> i32 {

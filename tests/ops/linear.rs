@@ -5,6 +5,7 @@ use opencv::core::*;
 use opencv::imgproc;
 
 use crate::cases::*;
+use crate::support::opencv_gaussian;
 
 fn check_gaussian(cases: &[Case], size: Size, sigmas: [f64; 2], border: i32) {
     for case in cases {
@@ -20,22 +21,8 @@ fn check_gaussian(cases: &[Case], size: Size, sigmas: [f64; 2], border: i32) {
             tolerance,
             (size, sigmas, border),
             |src, dst, ctx| ops::gaussian_blur(src, dst, size, sigmas[0], sigmas[1], border, ctx),
-            gaussian_blur(src, dst, size, sigmas, border)
+            opencv_gaussian(src, dst, size, sigmas, border)
         );
-    }
-}
-
-/// OpenCV's own call has one more argument from 4.11 on.
-fn gaussian_blur(
-    src: &Mat,
-    dst: &mut Mat,
-    size: Size,
-    [x, y]: [f64; 2],
-    border: i32,
-) -> opencv::Result<()> {
-    opencv::opencv_has_inherent_feature_algorithm_hint! {
-        { imgproc::gaussian_blur(src, dst, size, x, y, border, AlgorithmHint::ALGO_HINT_ACCURATE) }
-        else { imgproc::gaussian_blur(src, dst, size, x, y, border) }
     }
 }
 

@@ -7,7 +7,9 @@ use opencv::core::{self, *};
 use opencv::imgproc::{self, *};
 
 use crate::made;
-use crate::support::{assert_same, context, host_region, noise, placement, upload};
+use crate::support::{
+    assert_same, context, host_region, noise, opencv_gaussian, placement, upload,
+};
 
 const CENTRE: Point = Point::new(-1, -1);
 
@@ -51,7 +53,7 @@ fn extend(random: &mut Rng, Both(stage, src): &Both) -> cvcl::Result<Option<Both
         ),
         6 if depth != CV_16S && !src.is_submatrix() => Both(
             stage.gaussian_blur(size, 0.0, 0.0, border)?,
-            made!(|dst| gaussian_blur(src, dst, size, 0.0, 0.0, border)),
+            made!(|dst| opencv_gaussian(src, dst, size, [0.0; 2], border)),
         ),
         7 => {
             let kernel = get_structuring_element_def(MORPH_RECT, size)?;
@@ -178,7 +180,7 @@ fn steps_before_a_window_keep_its_border() {
 
             let gray = made!(|dst| cvt_color_def(&host_region(&parent, rect), dst, COLOR_BGR2GRAY));
             let gray = made!(|dst| add_def(&gray, &Scalar::all(9.0), dst));
-            let smooth = made!(|dst| gaussian_blur(&gray, dst, size, 0.0, 0.0, border));
+            let smooth = made!(|dst| opencv_gaussian(&gray, dst, size, [0.0; 2], border));
             let expected = made!(|dst| core::compare(&smooth, &Scalar::all(130.0), dst, CMP_GT));
             assert_same(&actual, &expected, &format!("{width} wide, {size:?}"));
         }

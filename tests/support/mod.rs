@@ -16,6 +16,25 @@ pub fn context() -> Context {
     Context::from_opencv().expect("the tests need an OpenCL device")
 }
 
+/// OpenCV's `gaussian_blur`, which has one more argument from 4.11 on.
+pub fn opencv_gaussian(
+    src: &impl core::ToInputArray,
+    dst: &mut impl core::ToOutputArray,
+    size: Size,
+    [x, y]: [f64; 2],
+    border: i32,
+) -> opencv::Result<()> {
+    use opencv::imgproc::gaussian_blur;
+    opencv::opencv_has_inherent_feature_algorithm_hint! {
+        { gaussian_blur(src, dst, size, x, y, border, core::AlgorithmHint::ALGO_HINT_ACCURATE) }
+        else { gaussian_blur(src, dst, size, x, y, border) }
+    }
+}
+
+pub fn is_float(typ: i32) -> bool {
+    cvcl::PixelType::new(typ).unwrap().scalar().is_float()
+}
+
 /// Noise over the depth's whole range; floats lie in -100 to 100.
 pub fn noise(random: &mut Rng, size: Size, typ: i32) -> Mat {
     let mut mat = Mat::new_size_with_default(size, typ, Scalar::all(0.0)).unwrap();

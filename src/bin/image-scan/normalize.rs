@@ -1,12 +1,14 @@
 //! `--normalize`: any result as 8 bits, for viewing.
 
 use anyhow::{Result, ensure};
-use opencv::core::{self, CV_8U, CV_32F, Mat};
+use cvcl::ScalarType;
+use opencv::core::{self, CV_8U, Mat};
 use opencv::prelude::*;
 
 /// The least value of all channels becomes 0 and the greatest 255. A flat image becomes 0.
 pub fn normalized(image: &Mat) -> Result<Mat> {
-    let is_finite = image.depth() < CV_32F || core::check_range_def(image)?;
+    let is_float = ScalarType::from_depth(image.depth())?.is_float();
+    let is_finite = !is_float || core::check_range_def(image)?;
     ensure!(
         is_finite,
         "--normalize needs finite values, and the result has NaN or infinity; write a .npy file"
