@@ -36,6 +36,10 @@ mod program;
 mod scan_kernel;
 
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/kernels.md")]
 struct KernelsPage;
 
