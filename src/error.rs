@@ -8,6 +8,15 @@ use std::time::Duration;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The context stays usable after any of these, unless a kernel faulted.
+///
+/// ```
+/// let ctx = cvcl::Context::from_opencv()?;
+/// match ctx.program("__kernel void broken() { missing = 1; }").build() {
+///     Err(cvcl::Error::Build { log, .. }) => assert!(log.contains("missing")),
+///     other => panic!("{other:?}"),
+/// }
+/// # Ok::<(), cvcl::Error>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -17,6 +17,19 @@
 //! Work goes on the calling thread's OpenCV queue, so it is in order with the `UMat` calls around
 //! it and needs no `finish`. Launching a caller's kernel is `unsafe`, because OpenCL C can write
 //! anywhere; everything else is safe.
+//!
+//! ```
+//! use cvcl::opencv::core::{CV_32S, Mat, UMat};
+//! use cvcl::opencv::prelude::*;
+//! use cvcl::{Context, ops};
+//!
+//! let ctx = Context::from_opencv()?;
+//! let (mut image, mut sums) = (UMat::new_def(), Mat::default());
+//! ops::copy(&Mat::from_slice_2d(&[[1u8, 2], [3, 4]])?, &mut image, &ctx)?;
+//! ops::integral(&image, &mut sums, CV_32S, &ctx)?;
+//! assert_eq!(*sums.at_2d::<i32>(2, 2)?, 10);
+//! # Ok::<(), cvcl::Error>(())
+//! ```
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 

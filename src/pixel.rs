@@ -9,18 +9,28 @@ use crate::error::{Error, Result};
 
 /// A scalar type of OpenCL C.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub enum ScalarType {
+    /// `uchar`: `u8`, `CV_8U`.
     UChar,
+    /// `char`: `i8`, `CV_8S`.
     Char,
+    /// `ushort`: `u16`, `CV_16U`.
     UShort,
+    /// `short`: `i16`, `CV_16S`.
     Short,
+    /// `uint`: `u32`; not for pixels.
     UInt,
+    /// `int`: `i32`, `CV_32S`.
     Int,
+    /// `ulong`: `u64`; not for pixels.
     ULong,
+    /// `long`: `i64`; not for pixels.
     Long,
+    /// `half`: `CV_16F`.
     Half,
+    /// `float`: `f32`, `CV_32F`.
     Float,
+    /// `double`: `f64`, `CV_64F`.
     Double,
 }
 

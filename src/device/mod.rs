@@ -22,11 +22,14 @@ pub(crate) use select::{best, no_device, ranked};
 /// What sort of hardware a device is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum DeviceKind {
+    /// A graphics processor, discrete or integrated.
     Gpu,
+    /// The host's processor.
     Cpu,
+    /// A dedicated accelerator, such as an FPGA.
     Accelerator,
+    /// None of those.
     Other,
 }
 

@@ -21,6 +21,26 @@ const MOST_ERRORS: usize = 8;
 /// Each call checks that the context is still current, and leaves its bindings and pixel-store
 /// settings as they were. An OpenGL error left over from before a call fails that call, which
 /// clears it.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/support/headless.rs"));
+/// # fn main() -> anyhow::Result<()> {
+/// # Headless::new()?;
+/// use cvcl::gl::glow::{self, HasContext};
+/// use opencv::core::{CV_8UC3, Size};
+///
+/// let (ctx, gl) = (cvcl::Context::from_opencv()?, cvcl::gl::Gl::current()?);
+/// // SAFETY: the context is current.
+/// let texture = unsafe {
+///     let texture = gl.glow().create_texture().unwrap();
+///     gl.glow().bind_texture(glow::TEXTURE_2D, Some(texture));
+///     gl.glow().tex_storage_2d(glow::TEXTURE_2D, 1, glow::RGB8, 640, 480);
+///     texture.0.get()
+/// };
+/// gl.copy_to_texture(&ctx.zeros(Size::new(640, 480), CV_8UC3)?, texture, &ctx)?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Gl {
     api: Rc<glow::Context>,

@@ -29,6 +29,30 @@ use crate::pixel::PixelType;
 /// are in bytes. An output must be allocated, and keeps whatever the kernel does not write.
 ///
 /// Every argument is checked against the kernel's signature before anything runs.
+///
+/// ```
+/// use opencv::core::{CV_8UC1, Mat};
+/// use opencv::prelude::*;
+///
+/// const SOURCE: &str = "
+///     __kernel void gain(__global const uchar* src, int src_step, int src_offset,
+///                        __global uchar* dst, int dst_step, int dst_offset, int rows, int cols,
+///                        float k) {
+///         int x = get_global_id(0), y = get_global_id(1);
+///         if (x >= cols || y >= rows) return;
+///         float value = k * src[src_offset + y * src_step + x];
+///         dst[dst_offset + y * dst_step + x] = convert_uchar_sat_rte(value);
+///     }";
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let gain = ctx.program(SOURCE).build()?.kernel("gain")?;
+/// let src = Mat::from_slice_2d(&[[10u8, 200]])?;
+/// let mut dst = ctx.zeros(src.size()?, CV_8UC1)?;
+///
+/// // SAFETY: `gain` guards x and y, and both images have one size and type.
+/// unsafe { gain.launch().read_no_size(&src).write(&mut dst).arg(1.5f32).run()? };
+/// assert_eq!(opencv::core::sum_elems(&dst)?[0], 15.0 + 255.0);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
 #[must_use = "nothing is queued until `run`"]
 pub struct Launch<'a> {
     ctx: &'a Context,

@@ -19,6 +19,17 @@ use crate::error::{During, ImageProblem, Result};
 ///
 /// A region has its parent's buffer, and a buffer may be larger than its image. Queue work on
 /// [`Context::queue`] to keep it in order with OpenCV's.
+///
+/// ```
+/// use opencv::core::{CV_8UC3, Rect, Size, UMat};
+///
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let image = ctx.zeros(Size::new(100, 50), CV_8UC3)?;
+/// let region = UMat::roi(&image, Rect::new(10, 2, 20, 20))?;
+/// let buffer = ctx.buffer::<u8>(&region)?;
+/// assert_eq!((buffer.offset, buffer.step), (2 * 300 + 10 * 3, 300));
+/// # Ok::<(), cvcl::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct UMatBuffer<'a, T = u8> {
     buffer: Buffer<T>,

@@ -16,6 +16,27 @@ use crate::pixel::{PixelType, ScalarType};
 /// An `image2d_t` for kernels that read through samplers. Make it once and refill it each frame.
 ///
 /// It has 1, 2 or 4 channels, in the order of the `Mat` that fills it, and starts as zeros.
+///
+/// ```
+/// use opencv::core::{CV_8UC1, Mat, Size};
+/// use opencv::prelude::*;
+///
+/// const SOURCE: &str = "
+///     __kernel void mirror(__read_only image2d_t src, __global uchar* dst) {
+///         int x = get_global_id(0);
+///         dst[x] = read_imageui(src, (int2)(get_image_width(src) - 1 - x, 0)).x;
+///     }";
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let mirror = ctx.program(SOURCE).build()?.kernel("mirror")?;
+/// let mut image = cvcl::Image2D::new(Size::new(3, 1), CV_8UC1, &ctx)?;
+/// image.upload(&Mat::from_slice_2d(&[[1u8, 2, 3]])?)?;
+///
+/// let mut row = Mat::from_slice_2d(&[[0u8; 3]])?;
+/// // SAFETY: there are three work-items, and three pixels in each image.
+/// unsafe { mirror.launch().image2d(&image).write_ptr(&mut row).global([3]).run()? };
+/// assert_eq!(row.data_bytes()?, [3, 2, 1]);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Image2D {
     ctx: Context,

@@ -25,6 +25,14 @@ use crate::context::Context;
 use crate::error::BuildReport;
 
 /// A built program. Take its kernels with [`kernel`](Self::kernel).
+///
+/// ```
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let program = ctx.program("__kernel void clear(__global float* out) { *out = 0; }").build()?;
+/// let clear = program.kernel("clear")?;
+/// assert_eq!(clear.signature().parameters[0].type_name, "float*");
+/// # Ok::<(), cvcl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Program {
     pub(crate) ctx: Context,

@@ -83,10 +83,12 @@ pub enum DataType {
 
 /// Where a pointer's data lives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub enum AddressSpace {
+    /// `__global`: a buffer that every work-item sees.
     Global,
+    /// `__constant`: a small buffer that is only read.
     Constant,
+    /// `__local`: one work-group's own memory.
     Local,
 }
 

@@ -76,6 +76,25 @@ pub unsafe fn scan_kernel<I: Input>(
 /// each of its pixels, and those that the kernel does not write keep their values. An empty
 /// destination is first made like the source, with zeros.
 ///
+/// ```
+/// use opencv::core::{CV_8UC1, Mat, Size};
+///
+/// const SOURCE: &str = "
+///     __kernel void halve(__global const uchar* src, int src_step, int src_offset,
+///                         __global uchar* dst, int dst_step, int dst_offset, int rows, int cols) {
+///         int x = get_global_id(0), y = get_global_id(1);
+///         if (x >= cols || y >= rows) return;
+///         dst[dst_offset + y * dst_step + x] = src[src_offset + 2 * (y * src_step + x)];
+///     }";
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let image = Mat::from_slice_2d(&[[1u8, 2, 3, 4], [5, 6, 7, 8]])?;
+/// let mut half = ctx.zeros(Size::new(2, 1), CV_8UC1)?;
+/// // SAFETY: `halve` guards x and y, and the source is twice the destination's size.
+/// unsafe { cvcl::scan_kernel_into(&image, &mut half, SOURCE, "halve", &ctx)? };
+/// assert_eq!(opencv::core::sum_elems(&half)?[0], 1.0 + 3.0);
+/// # Ok::<(), cvcl::Error>(())
+/// ```
+///
 /// # Safety
 /// For images of these sizes and types, the kernel stays inside both and does not write the source.
 #[track_caller]
