@@ -197,10 +197,18 @@ impl Signature {
 
     /// Names one parameter for an error: "kernel `gain`, parameter 9 `k`".
     pub(crate) fn place(&self, index: usize) -> impl fmt::Display {
-        fmt::from_fn(move |f| {
-            let name = self.parameters.get(index).map_or("?", |parameter| &parameter.name);
-            write!(f, "kernel `{}`, parameter {} `{name}`", self.name, index + 1)
-        })
+        Place(self, index)
+    }
+}
+
+/// Every launch makes these, so the text waits for an error.
+struct Place<'a>(&'a Signature, usize);
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(signature, index) = *self;
+        let name = signature.parameters.get(index).map_or("?", |parameter| &parameter.name);
+        write!(f, "kernel `{}`, parameter {} `{name}`", signature.name, index + 1)
     }
 }
 
