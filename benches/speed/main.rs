@@ -8,6 +8,8 @@ mod measure;
 mod operation;
 mod operations;
 mod overheads;
+#[path = "../../tests/support/portable.rs"]
+mod portable;
 mod report;
 mod rows;
 mod streams;

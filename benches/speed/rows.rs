@@ -157,7 +157,7 @@ pub fn gaussian(window @ Window { size, typ, border }: Window) -> Operation {
         window.name("Gaussian", BORDER_DEFAULT),
         typ,
         |src, [dst], ctx| ops::gaussian_blur(src, dst, size, 0.0, 0.0, border, ctx),
-        gaussian_blur(src, dst, size, 0.0, 0.0, border)
+        crate::portable::opencv_gaussian(src, dst, size, [0.0; 2], border)
     )
     .within(window.rounding())
 }

@@ -58,7 +58,7 @@ fn narrow_windows_in_two_passes_equal_opencv() {
             1.0,
             "Gaussian",
             |src, dst, ctx| ops::gaussian_blur(src, dst, size, 0.0, 0.0, border, ctx),
-            opencv_gaussian(src, dst, size, [0.0; 2], border)
+            portable::opencv_gaussian(src, dst, size, [0.0; 2], border)
         );
     }
 }

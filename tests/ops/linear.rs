@@ -5,7 +5,7 @@ use opencv::core::*;
 use opencv::imgproc;
 
 use crate::cases::*;
-use crate::support::opencv_gaussian;
+use crate::support::portable::opencv_gaussian;
 
 fn check_gaussian(cases: &[Case], size: Size, sigmas: [f64; 2], border: i32) {
     for case in cases {

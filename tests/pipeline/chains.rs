@@ -7,9 +7,8 @@ use opencv::core::{self, *};
 use opencv::imgproc::{self, *};
 
 use crate::made;
-use crate::support::{
-    assert_same, context, host_region, noise, opencv_gaussian, placement, upload,
-};
+use crate::support::portable::opencv_gaussian;
+use crate::support::{assert_same, context, host_region, noise, placement, upload};
 
 const CENTRE: Point = Point::new(-1, -1);
 

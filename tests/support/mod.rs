@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod fixtures;
+pub mod portable;
 pub mod process;
 
 use cvcl::{Context, Input};
@@ -14,21 +15,6 @@ use opencv::prelude::*;
 /// A missing device fails the test.
 pub fn context() -> Context {
     Context::from_opencv().expect("the tests need an OpenCL device")
-}
-
-/// OpenCV's `gaussian_blur`, which has one more argument from 4.11 on.
-pub fn opencv_gaussian(
-    src: &impl core::ToInputArray,
-    dst: &mut impl core::ToOutputArray,
-    size: Size,
-    [x, y]: [f64; 2],
-    border: i32,
-) -> opencv::Result<()> {
-    use opencv::imgproc::gaussian_blur;
-    opencv::opencv_has_inherent_feature_algorithm_hint! {
-        { gaussian_blur(src, dst, size, x, y, border, core::AlgorithmHint::ALGO_HINT_ACCURATE) }
-        else { gaussian_blur(src, dst, size, x, y, border) }
-    }
 }
 
 pub fn is_float(typ: i32) -> bool {
