@@ -17,18 +17,21 @@
 //! Work goes on the calling thread's OpenCV queue, so it is in order with the `UMat` calls around
 //! it and needs no `finish`. Launching a caller's kernel is `unsafe`, because OpenCL C can write
 //! anywhere; everything else is safe.
+//!
+//! ```
+//! use cvcl::opencv::core::{CV_32S, Mat, UMat};
+//! use cvcl::opencv::prelude::*;
+//! use cvcl::{Context, ops};
+//!
+//! let ctx = Context::from_opencv()?;
+//! let (mut image, mut sums) = (UMat::new_def(), Mat::default());
+//! ops::copy(&Mat::from_slice_2d(&[[1u8, 2], [3, 4]])?, &mut image, &ctx)?;
+//! ops::integral(&image, &mut sums, CV_32S, &ctx)?;
+//! assert_eq!(*sums.at_2d::<i32>(2, 2)?, 10);
+//! # Ok::<(), cvcl::Error>(())
+//! ```
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
-
-// The `opencv` crate then leaves out all of `cv::ocl`, so say why before the missing names do.
-const _: () = opencv::opencv_has_inherent_feature_opencl! {
-    {} else {
-        compile_error!(
-            "this OpenCV was built without OpenCL; use a build with WITH_OPENCL=ON, such as \
-             Debian's libopencv-dev"
-        )
-    }
-};
 
 mod context;
 mod device;
@@ -38,11 +41,16 @@ mod error;
 pub mod gl;
 mod kernel;
 mod memory;
+mod ocl;
 pub mod ops;
 mod pipeline;
 mod pixel;
 mod program;
 mod scan_kernel;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/kernels.md")]

@@ -19,6 +19,17 @@ use crate::error::{During, ImageProblem, Result};
 ///
 /// A region has its parent's buffer, and a buffer may be larger than its image. Queue work on
 /// [`Context::queue`] to keep it in order with OpenCV's.
+///
+/// ```
+/// use opencv::core::{CV_8UC3, Rect, Size, UMat};
+///
+/// let ctx = cvcl::Context::from_opencv()?;
+/// let image = ctx.zeros(Size::new(100, 50), CV_8UC3)?;
+/// let region = UMat::roi(&image, Rect::new(10, 2, 20, 20))?;
+/// let buffer = ctx.buffer::<u8>(&region)?;
+/// assert_eq!((buffer.offset, buffer.step), (2 * 300 + 10 * 3, 300));
+/// # Ok::<(), cvcl::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct UMatBuffer<'a, T = u8> {
     buffer: Buffer<T>,
@@ -151,7 +162,14 @@ unsafe fn wrap(mem: cl_mem, shape: Shape, step: usize) -> Result<UMat> {
     let mut padded = UMat::new_def();
     // SAFETY: the buffer is live, and OpenCV retains it.
     unsafe {
-        core::convert_from_buffer(mem, step, rows, (step / channel) as i32, depth, &mut padded)
+        crate::ocl::convert_from_buffer(
+            mem,
+            step,
+            rows,
+            (step / channel) as i32,
+            depth,
+            &mut padded,
+        )
     }?;
     let pixels = UMat::roi(&padded, Rect::new(0, 0, (shape.row_bytes() / channel) as i32, rows))?;
     let mut image = UMat::copy(&pixels.reshape(shape.pixel.channels as i32, 0)?)?;

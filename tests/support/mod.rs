@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod fixtures;
+pub mod portable;
 pub mod process;
 
 use cvcl::{Context, Input};
@@ -14,6 +15,10 @@ use opencv::prelude::*;
 /// A missing device fails the test.
 pub fn context() -> Context {
     Context::from_opencv().expect("the tests need an OpenCL device")
+}
+
+pub fn is_float(typ: i32) -> bool {
+    cvcl::PixelType::new(typ).unwrap().scalar().is_float()
 }
 
 /// Noise over the depth's whole range; floats lie in -100 to 100.
