@@ -100,15 +100,9 @@ impl Lane {
             let event = Event::from_call(|event| {
                 cl!(clEnqueueMarkerWithWaitList(self.queue(), 0, ptr::null(), event))
             })?;
-            self.flush()?;
+            cl!(clFlush(self.queue()))?;
             Ok(event)
         }
-    }
-
-    /// Starts what is queued.
-    pub fn flush(&self) -> Result<()> {
-        // SAFETY: the queue is live.
-        unsafe { cl!(clFlush(self.queue())) }
     }
 
     /// Makes later commands wait for `event`, without blocking the host.

@@ -333,7 +333,7 @@ impl<'a> Job<'a> {
 
     pub(super) fn staged(&mut self, mat: &Mat, layout: Layout, role: &dyn Display) -> Result<View> {
         let view = self.scratch_image(layout.shape, role)?;
-        self.upload_ahead(mat, &view)?;
+        self.upload(mat, &view)?;
         Ok(view)
     }
 

@@ -3,7 +3,7 @@
 use std::ptr::{null, null_mut};
 
 use cl3::memory::CL_MAP_READ;
-use opencl3::types::{cl_event, cl_mem};
+use opencl3::types::cl_mem;
 use opencv::core::{Mat, Size, UMat};
 use opencv::prelude::*;
 
@@ -125,13 +125,6 @@ impl Job<'_> {
         unsafe { self.transfer(to, mat.data().cast_mut(), &layout, Direction::ToDevice) }
     }
 
-    /// Like `upload`, for a view that only this queue will read: the pixels may still be on their way.
-    pub fn upload_ahead(&self, mat: &Mat, to: &View) -> Result<()> {
-        let layout = Image::Host(mat).layout(SOURCE)?;
-        // SAFETY: see above.
-        unsafe { self.transfer(to, mat.data().cast_mut(), &layout, Direction::Ahead) }
-    }
-
     /// Fetches a view into a `mat` of its shape.
     pub fn download(&self, from: &View, mat: &mut Mat) -> Result<()> {
         let layout = Image::Host(mat).layout(DESTINATION)?;
@@ -139,12 +132,12 @@ impl Job<'_> {
         unsafe { self.transfer(from, mat.data_mut(), &layout, Direction::ToHost) }
     }
 
-    /// Fills a view that only this queue will read with packed bytes.
+    /// Fills a view with packed bytes.
     pub fn send(&self, bytes: &[u8], to: &View) -> Result<()> {
         let layout = to.shape().packed();
         assert_eq!(bytes.len(), layout.end());
         // SAFETY: see above.
-        unsafe { self.transfer(to, bytes.as_ptr().cast_mut(), &layout, Direction::Ahead) }
+        unsafe { self.transfer(to, bytes.as_ptr().cast_mut(), &layout, Direction::ToDevice) }
     }
 
     /// The bytes of a view, packed.
@@ -167,30 +160,29 @@ impl Job<'_> {
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe {
-            match self.should_relay(data, layout.shape) {
+            match self.should_relay(data, layout) {
                 true => self.relay(view, data, layout.step, direction),
-                false => self.queue_transfer(view, data, layout, direction, null_mut()),
+                false => self.queue_transfer(view, data, layout, direction, true),
             }
         }
     }
 
     /// # Safety
-    /// As for `transfer`. Without an `event` it waits; with one, `data` is left alone until that.
+    /// As for `transfer`. Unless this `waits`, `data` is left alone until the command has ended.
     pub(super) unsafe fn queue_transfer(
         &self,
         view: &View,
         data: *mut u8,
         layout: &Layout,
         direction: Direction,
-        event: *mut cl_event,
+        waits: bool,
     ) -> Result<()> {
-        let (queue, mem, data, waits) =
-            (self.queue(), view.mem, data.cast(), event.is_null().into());
+        let (queue, mem, data, waits) = (self.queue(), view.mem, data.cast(), waits.into());
         let (offset, bytes) = (view.layout.offset, layout.shape.bytes());
         let (device, host) = (Rectangle::from(&view.layout), Rectangle::from(layout));
         macro_rules! whole {
             ($call:ident) => {
-                cl!($call(queue, mem, waits, offset, bytes, data, 0, null(), event))
+                cl!($call(queue, mem, waits, offset, bytes, data, 0, null(), null_mut()))
             };
         }
         macro_rules! by_rows {
@@ -209,17 +201,17 @@ impl Job<'_> {
                     data,
                     0,
                     null(),
-                    event,
+                    null_mut(),
                 ))
             };
         }
         // SAFETY: see above.
         unsafe {
             match (direction, layout.is_continuous() && view.layout.is_continuous()) {
+                (Direction::ToDevice, true) => whole!(clEnqueueWriteBuffer),
                 (Direction::ToHost, true) => whole!(clEnqueueReadBuffer),
+                (Direction::ToDevice, false) => by_rows!(clEnqueueWriteBufferRect),
                 (Direction::ToHost, false) => by_rows!(clEnqueueReadBufferRect),
-                (_, true) => whole!(clEnqueueWriteBuffer),
-                (_, false) => by_rows!(clEnqueueWriteBufferRect),
             }
         }
     }
@@ -251,7 +243,5 @@ impl Job<'_> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     ToDevice,
-    /// To the device, and done with the host's memory, but perhaps not yet there.
-    Ahead,
     ToHost,
 }
