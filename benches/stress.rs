@@ -15,6 +15,7 @@ use cvcl::Context;
 use opencv::core::Size;
 
 use mix::Mix;
+use support::process::status_bytes;
 
 #[derive(Parser)]
 struct Options {
@@ -53,8 +54,8 @@ fn main() -> Result<()> {
     let report = || {
         let [rounds, checked, wrong] =
             [&mix.rounds, &mix.checked, &mix.wrong].map(|n| n.load(Relaxed));
-        let (seconds, resident) = (start.elapsed().as_secs(), resident_mib());
-        let resident = resident.map_or("unknown".into(), |mib| mib.to_string());
+        let (seconds, resident) = (start.elapsed().as_secs(), status_bytes("VmRSS"));
+        let resident = resident.map_or("unknown".into(), |bytes| (bytes >> 20).to_string());
         println!("{seconds:7} {rounds:10} {checked:15} {wrong:13} {resident:>13}");
     };
     thread::scope(|scope| {
@@ -73,11 +74,4 @@ fn main() -> Result<()> {
     report();
     ensure!(mix.wrong.load(Relaxed) == 0, "some pixels were wrong");
     Ok(())
-}
-
-/// Known on Linux only.
-fn resident_mib() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
 }

@@ -163,6 +163,12 @@ impl Context {
         self.lanes().iter().for_each(|lane| lane.scratch.lock().clear());
     }
 
+    /// Frees that memory and waits, since a buffer is freed only when its last command has ended.
+    pub(crate) fn make_room(&self) -> Result<()> {
+        self.release_scratch();
+        self.lanes().iter().try_for_each(|lane| lane.finish())
+    }
+
     /// The raw handle, borrowed.
     pub fn as_raw(&self) -> cl_context {
         self.0.raw.0

@@ -83,11 +83,12 @@ impl Image2D {
             description.image_type = CL_MEM_OBJECT_IMAGE2D;
             (description.image_width, description.image_height) = (shape.cols, shape.rows);
             // SAFETY: the context is live, there is no host pointer, and the new object is ours.
-            let mem = unsafe {
-                let (context, flags) = (ctx.as_raw(), CL_MEM_READ_WRITE);
+            let create = || unsafe {
+                let (context, flags) = (ctx.as_raw(), job.memory_flags());
                 let image = memory::create_image(context, flags, &format, &description, null_mut());
-                Mem::adopt(image.during("clCreateImage")?)
+                Ok(Mem::adopt(image.during("clCreateImage")?))
             };
+            let mem = job.making_room(shape.bytes(), &"the Image2D", create)?;
             let image = Self { ctx: ctx.clone(), mem, shape };
             job.fill(zeros.mem, shape.bytes(), 0)?;
             image.fill_from(job, zeros.mem, 0)?;

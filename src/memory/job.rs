@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 use super::image::{HeaderMut, Image, ImageMut, Input};
 use super::layout::{Layout, Shape, View};
+use super::shortage::is_shortage;
 use crate::context::{
     Context, Entered, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
 };
@@ -69,7 +70,13 @@ impl Context {
             job.end()?;
             Ok(result)
         };
-        run().map_err(|error: crate::Error| error.at(caller))
+        run().map_err(|error: crate::Error| {
+            // A driver that allocates at first use reports this late. A second try has more room.
+            if is_shortage(&error) {
+                self.release_scratch();
+            }
+            error.at(caller)
+        })
     }
 }
 
@@ -207,14 +214,12 @@ impl<'a> Job<'a> {
             self.check_limits(shape, role)?;
             let (size, typ) = (shape.size(), shape.pixel.typ());
             match &mut image.header {
-                // SAFETY: the device writes every pixel before the caller sees the image.
-                HeaderMut::Host(mat) => unsafe { mat.create_size(size, typ) }?,
+                HeaderMut::Host(mat) => self.making_room(shape.bytes(), role, || {
+                    // SAFETY: the device writes every pixel before the caller sees the image.
+                    Ok(unsafe { mat.create_size(size, typ) }?)
+                })?,
                 HeaderMut::Device(umat) => {
-                    let fresh = UMat::new_size_def(size, typ)?;
-                    // OpenCV falls back to host memory without a word.
-                    if fresh.handle(AccessFlag::ACCESS_READ)?.is_null() {
-                        return Err(ImageProblem::OutOfMemory(shape.bytes()).of(role));
-                    }
+                    let fresh = self.new_umat(shape, role)?;
                     refuse_mapped(umat, role)?;
                     **umat = fresh;
                 }
@@ -383,8 +388,12 @@ impl<'a> Job<'a> {
 
     /// A buffer that is not worth keeping.
     pub fn allocate(&self, bytes: usize) -> Result<Mem> {
-        // SAFETY: the context is live, and there is no host pointer.
-        unsafe { Mem::create(self.ctx.as_raw(), CL_MEM_READ_WRITE, bytes.max(1), ptr::null_mut()) }
+        self.making_room(bytes, &"an intermediate buffer", || {
+            // SAFETY: the context is live, and there is no host pointer.
+            unsafe {
+                Mem::create(self.ctx.as_raw(), self.memory_flags(), bytes.max(1), ptr::null_mut())
+            }
+        })
     }
 
     /// A packed copy of `view` in scratch memory.

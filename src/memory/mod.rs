@@ -9,6 +9,7 @@ mod job;
 mod layout;
 mod pinned;
 mod relay;
+mod shortage;
 mod surroundings;
 mod transfer;
 

@@ -77,7 +77,8 @@ impl Job<'_> {
         let mut headers = Mat::from_slice_2d(&[[0u8]])?.u();
         // SAFETY: the mapping covers the image, and it and the counter outlast every header.
         let mut pinned = unsafe {
-            let mem = Mem::create(self.ctx().as_raw(), flags, bytes, null_mut())?;
+            let create = || Mem::create(self.ctx().as_raw(), flags, bytes, null_mut());
+            let mem = self.making_room(bytes, &ROLE, create)?;
             let data = runtime()?.clEnqueueMapBuffer(
                 queue.get(),
                 mem.get(),

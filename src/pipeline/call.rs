@@ -68,9 +68,10 @@ impl<'a> Call<'a> {
         let mut workspace = idle.unwrap_or_else(|| {
             (0..=slots.values().copied().max().unwrap_or(0)).map(|_| UMat::new_def()).collect()
         });
-        let outcome = self.all_passes(&shapes, &mut workspace, dst);
+        // A run that fails keeps nothing, since it may have failed for lack of memory.
+        self.all_passes(&shapes, &mut workspace, dst)?;
         idle_workspaces.lock().push(workspace);
-        outcome
+        Ok(())
     }
 
     fn all_passes(

@@ -1,5 +1,7 @@
 //! The library under load: many threads, and too little memory.
 
+#[cfg(target_os = "linux")]
+mod memory;
 mod mix;
 #[path = "../support/mod.rs"]
 mod support;

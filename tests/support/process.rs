@@ -9,8 +9,11 @@ const MARK: &str = "CVCL_TEST_CHILD";
 pub type Settings<'a> = &'a [(&'a str, &'a str)];
 
 /// How OpenCV treats memory on a discrete GPU, with the buffer pool that it uses on Intel's.
-pub const COPY_MODE_WITH_POOL: Settings<'static> =
-    &[("OPENCV_OPENCL_BUFFER_FORCE_COPYING", "1"), ("OPENCV_OPENCL_BUFFERPOOL_LIMIT", "128Mb")];
+pub const COPY_MODE_WITH_POOL: Settings<'static> = &[
+    ("OPENCV_OPENCL_BUFFER_FORCE_COPYING", "1"),
+    ("OPENCV_OPENCL_BUFFERPOOL_LIMIT", "128Mb"),
+    ("OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT", "128Mb"),
+];
 
 pub fn is_child() -> bool {
     env::var_os(MARK).is_some()
@@ -66,4 +69,11 @@ pub fn in_both_memory_modes(body: impl FnOnce(&cvcl::Context) -> anyhow::Result<
         super::fixtures::assert_usable(&ctx);
         body(&ctx).unwrap();
     });
+}
+
+/// One of this process's memory figures, such as `VmRSS`. Only Linux tells.
+pub fn status_bytes(name: &str) -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }
