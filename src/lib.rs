@@ -37,6 +37,9 @@ mod context;
 mod device;
 mod env;
 mod error;
+#[cfg(test)]
+#[path = "../tests/support/fuzz.rs"]
+mod fuzz;
 #[cfg(feature = "gl")]
 pub mod gl;
 mod kernel;

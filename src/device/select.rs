@@ -270,4 +270,21 @@ pub(super) mod tests {
         let message = select(&machine, "3:1").unwrap_err().to_string();
         assert!(message.contains("Big card (GPU), not available"), "{message}");
     }
+
+    #[test]
+    fn fuzzed_selectors_give_available_devices_once_each_whatever_their_case() {
+        let mut machine = machine();
+        machine[3].devices[0].available = false;
+        let names = |selector: &str| {
+            Some(Vec::from_iter(select(&machine, selector).ok()?.iter().map(|d| &*d.name)))
+        };
+        let samples = ["best", "amd, 0, 2", "nvi:1", "intel : gpu", "gfx9:xnack-", "3:card,cpu"];
+        crate::fuzz::fuzz_text(&samples, |selector| {
+            assert_eq!(names(selector), names(&selector.to_ascii_uppercase()));
+            let Some(found) = names(selector) else { return false };
+            assert!(!found.is_empty() && !found.contains(&"Small card"));
+            assert_eq!(std::collections::HashSet::<_>::from_iter(&found).len(), found.len());
+            true
+        });
+    }
 }

@@ -272,4 +272,26 @@ mod tests {
             assert!(check_macro("A", value).is_err(), "{value}");
         }
     }
+
+    #[test]
+    fn fuzzed_options_are_refused_or_read_back_the_same() {
+        let ctx = Context::from_opencv().unwrap();
+        let samples = [
+            r#"-D A=1 -DB -D "C(x, y)=x + y" -I 'a folder' -cl-mad-enable"#,
+            r#"-D S='"/*"' -Iinc -D DIG(a)=a, -cl-std=CL1.2 -w"#,
+        ];
+        crate::fuzz::fuzz_text(&samples, |text| {
+            let first = ctx.program("").options(text);
+            if first.first_error.is_some() {
+                return false;
+            }
+            let second = ctx.program("").options(&first.as_options());
+            assert!(second.first_error.is_none(), "{:?}", second.first_error);
+            assert_eq!(
+                (first.macros, first.folders, first.flags),
+                (second.macros, second.folders, second.flags)
+            );
+            true
+        });
+    }
 }

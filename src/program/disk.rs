@@ -37,9 +37,12 @@ fn checksum(key: &blake3::Hash, entry: &[u8]) -> blake3::Hash {
 }
 
 pub(super) fn load(key: &blake3::Hash) -> Option<Vec<u8>> {
-    let path = path(key)?;
-    fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= MAX_FOLDER_BYTES)?;
-    let mut entry = fs::read(&path).ok()?;
+    read(&path(key)?, key)
+}
+
+fn read(path: &Path, key: &blake3::Hash) -> Option<Vec<u8>> {
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_FOLDER_BYTES)?;
+    let mut entry = fs::read(path).ok()?;
     let stored = entry.split_off(entry.len().checked_sub(blake3::OUT_LEN)?);
     if checksum(key, &entry) != *stored {
         log::warn!("{} is damaged; compiling again", path.display());
@@ -89,6 +92,7 @@ fn trim(folder: &Path, limit: u64) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Seek;
     use std::time::{Duration, SystemTime};
 
     use super::*;
@@ -106,5 +110,19 @@ mod tests {
         trim(folder.path(), 250).unwrap();
         assert_eq!(names.map(|name| folder.path().join(name).exists()), [false, true, true]);
         assert!(folder.path().join("notes.cvcl").exists());
+    }
+
+    #[test]
+    fn fuzzed_entries_are_read_only_if_nothing_changed() {
+        let (mut file, key) = (tempfile::NamedTempFile::new().unwrap(), blake3::hash(b"key"));
+        let whole =
+            [b"facts and a binary", &checksum(&key, b"facts and a binary").as_bytes()[..]].concat();
+        crate::fuzz::fuzz_bytes(&[&whole], |stored| {
+            file.rewind().and_then(|()| file.write_all(stored)).unwrap();
+            file.as_file().set_len(stored.len() as u64).unwrap();
+            let entry = read(file.path(), &key);
+            assert_eq!(entry.as_deref(), (stored == whole).then_some(&b"facts and a binary"[..]));
+            entry.is_some()
+        });
     }
 }

@@ -304,4 +304,43 @@ mod tests {
         let unit = assemble(&[Source::named("a\"\n#error \\", "")], &[]).unwrap();
         assert_eq!(unit.trim(), "#line 1 \"a' #error /\"");
     }
+
+    #[test]
+    fn fuzzed_sources_keep_their_lines_through_includes() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.h"), "#pragma once\n#include <a.h>\nint a;").unwrap();
+        let samples = [
+            "#pragma once\n#include \"a.h\" /* b\nc */ HERE\n#if 0\n#include <none>\n#else\nHERE\n#endif",
+            "/* a\n*/ # include <a.h> // b\r\nHERE '\"' \"/*\"\n#define A \\\n1\nHERE",
+        ];
+        crate::fuzz::fuzz_text(&samples, |text| {
+            let sources = [Source::named("own.cl", text)];
+            let Ok(unit) = assemble(&sources, &[folder.path().into()]) else {
+                assert!(text.contains('\0'));
+                return false;
+            };
+            let is_marked = |line: &(&str, usize)| line.0.starts_with("HERE");
+            let own: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
+            for (line, at) in unit.lines().zip(1..).filter(is_marked) {
+                let place = relocate(&format!("<kernel>:{at}:"), &unit);
+                let number: usize = place.split(':').nth(1).unwrap().parse().unwrap();
+                assert!(place.starts_with("own.cl:"));
+                assert_eq!(own[number - 1].trim_end(), line.trim_end());
+            }
+            true
+        });
+    }
+
+    #[test]
+    fn fuzzed_logs_lose_nothing_but_the_units_name_and_numbers() {
+        let sample =
+            "#line 1 \"a.cl\"\nx\n#line 9 \"b.cl\"\ny\n<kernel>:2:3: error\ninput.cl:4:1: note";
+        // The text serves as the unit too, so its `#line`s are as odd as its messages.
+        crate::fuzz::fuzz_text(&[sample], |text| {
+            let moved = relocate(text, text);
+            assert_eq!(moved.lines().count(), text.lines().count());
+            assert!(moved.matches("error").count() >= text.matches("error").count());
+            moved != text
+        });
+    }
 }

@@ -283,3 +283,26 @@ impl<'a> Target<'a> {
         outcome
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_values_keep_their_meaning_or_are_refused() {
+        let [short2, float] = ["short2", "float"].map(|name| VectorType::parse(name).unwrap());
+        crate::fuzz::fuzz_text(&["32767, -32768", "5,+7", "1.5e38", "-0.25", "1,2,3"], |text| {
+            let lanes = text.split(',').map(|lane| lane.trim().parse::<f64>().unwrap());
+            if let Some(bytes) = parse(short2, text) {
+                let values: [i16; 2] = bytemuck::pod_read_unaligned(&bytes);
+                assert!(lanes.clone().eq(values.map(f64::from)));
+            }
+            if let Some(bytes) = parse(float, text) {
+                let value: f32 = bytemuck::pod_read_unaligned(&bytes);
+                assert!(value.is_finite() || !text.contains(|c: char| c.is_ascii_digit()));
+            }
+            let fits = |ty| parse(ty, text).inspect(|bytes| assert!(bytes.len() <= ty.size()));
+            VectorType::all().filter_map(fits).count() > 0
+        });
+    }
+}

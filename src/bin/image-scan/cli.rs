@@ -155,3 +155,24 @@ fn region(text: &str) -> Result<Rect, &'static str> {
         _ => Err("expected four whole numbers: X and Y from 0, then W and H from 1"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_option_values_are_read_whole_or_refused() {
+        crate::fuzz::fuzz_text(&["gain=1.5", "A=b=c", "1, 2,30,40", "0.25"], |text| {
+            let (named, rect, wait) = (argument(text), region(text), seconds(text));
+            if let Ok((name, value)) = &named {
+                assert!(!name.is_empty() && format!("{name}={value}") == text);
+                assert_eq!(definition(text), named);
+            }
+            if let Ok(Rect { x, y, width, height }) = rect {
+                let given = text.split(',').map(|part| part.trim().parse::<i64>().unwrap());
+                assert!(given.eq([x, y, width, height].map(i64::from)) && width.min(height) > 0);
+            }
+            named.is_ok() || rect.is_ok() || wait.is_ok()
+        });
+    }
+}

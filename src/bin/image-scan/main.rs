@@ -8,6 +8,9 @@ mod cli;
 mod clock;
 mod devices;
 mod files;
+#[cfg(test)]
+#[path = "../../../tests/support/fuzz.rs"]
+mod fuzz;
 mod kernel_file;
 mod normalize;
 mod plan;

@@ -76,6 +76,8 @@ impl FromStr for Chain {
 
 #[cfg(test)]
 mod tests {
+    use opencv::core::{CV_8UC1, CV_8UC3, CV_16UC4, CV_32FC1};
+
     use super::*;
 
     #[test]
@@ -88,5 +90,35 @@ mod tests {
         assert_eq!(parse("pair: 3, -5"), Ok("pair"));
         assert_eq!(parse("pair:3").unwrap_err(), "`pair:3` does not fit the form `pair:K,C`");
         assert!(parse("pair:3,x").unwrap_err().ends_with(r#"`pair:K,C`: got ["3", "x"]"#));
+    }
+
+    #[test]
+    fn fuzzed_chains_are_planned_or_refused_with_a_reason() {
+        let example =
+            |row: &Row| row.syntax().replace("DEPTH", "32f").replace("AXIS,OP", "rows,sum");
+        let fill =
+            |text: String| text.replace("OP", "eq").replace("...", "2,1").replace("DX,DY", "1,0");
+        let numbered =
+            |text: String| text.replace("WEIGHT", "0.2").replace(char::is_uppercase, "3");
+        let mut samples = Vec::from_iter(STAGES.iter().map(example).map(fill).map(numbered));
+        samples.push(samples.join(" | "));
+        assert!(samples.iter().all(|sample| sample.parse::<Chain>().is_ok()));
+        let inputs =
+            [CV_8UC1, CV_8UC3, CV_16UC4, CV_32FC1].map(|typ| cvcl::Stage::input(typ).unwrap());
+        crate::fuzz::fuzz_text(&samples, |text| match text.parse::<Chain>() {
+            Ok(Chain(stages)) => {
+                assert_eq!(stages.len(), text.split('|').count());
+                stages.iter().all(|stage| match &stage.operation {
+                    Operation::Planned(extend) => {
+                        inputs.iter().filter_map(|input| extend(input).ok()).count() > 0
+                    }
+                    Operation::Alone(_) => true,
+                })
+            }
+            Err(reason) => {
+                assert!(reason.contains("stage") || reason.contains("the form"), "{reason}");
+                false
+            }
+        });
     }
 }

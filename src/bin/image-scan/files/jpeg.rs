@@ -78,3 +78,22 @@ fn count_images(index: &[u8]) -> usize {
     };
     count().unwrap_or(0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_indexes_count_no_more_images_than_they_have_room_for() {
+        let heads = [
+            b"MM\0*\0\0\0\x08\0\x01\xb0\x02\0\x07\0\0\0\x20\0\0\0\x1a\0\0\0\0",
+            b"II*\0\x08\0\0\0\x01\0\x02\xb0\x07\0\x20\0\0\0\x1a\0\0\0\0\0\0\0",
+        ];
+        let samples = heads.map(|head| [&head[..], &[0; 32]].concat());
+        assert_eq!(samples.each_ref().map(|sample| count_images(sample)), [2, 2]);
+        crate::fuzz::fuzz_bytes(&samples, |index| {
+            assert!(count_images(index) <= index.len().div_ceil(16));
+            count_images(index) > 0
+        });
+    }
+}
