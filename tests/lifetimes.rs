@@ -33,9 +33,10 @@ fn images_dropped_under_a_kernel_are_not_recycled() {
 #[test]
 fn our_hold_on_a_mapped_image_is_never_the_last_to_go() {
     in_both_memory_modes(|ctx| {
-        let mut result = UMat::new_def();
+        // An upload would wait for the stall, and our hold would end with the call.
+        let (source, mut result) = (upload(&gray(1)), UMat::new_def());
         stall(ctx);
-        invert(&upload(&gray(1)), &mut result, ctx)?;
+        invert(&source, &mut result, ctx)?;
         let mapping = result.get_mat(AccessFlag::ACCESS_READ)?;
         assert_same(&mapping, &inverted(&gray(1)), "mapped behind the kernel");
         // Only with the pool on do we hold the image, so only then may the caller let go first.
