@@ -34,6 +34,8 @@ pub(crate) struct Tuning {
     pub window_span: [usize; 2],
     /// The same for a tall window.
     pub tall_window_span: [usize; 2],
+    /// Its rows for a window so light that loads, not arithmetic, set the pace.
+    pub light_window_rows: usize,
     /// The work-group for two windows in turn.
     pub nested_group: [usize; 2],
     /// A work-item's span, and its rows, for those.
@@ -71,6 +73,7 @@ impl Tuning {
         tall_window_group: [32, 8],
         window_span: [8, 8],
         tall_window_span: [4, 16],
+        light_window_rows: 6,
         nested_group: [32, 4],
         nested_span: [8, 8],
         nested_window: [7, 5, 10],

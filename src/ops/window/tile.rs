@@ -55,6 +55,7 @@ impl Tile {
             true => (tuning.tall_window_span, tuning.tall_window_group),
             false => (tuning.window_span, tuning.window_group),
         };
+        let is_light = !is_weighted && height <= if steps.can_pair(src.scalar) { 5 } else { 3 };
         match downward {
             // Long blocks pay only once a window holds enough of them to share.
             Downward::Shared if tuning.cooperative && height < 3 * rows => rows /= 2,
@@ -62,6 +63,7 @@ impl Tile {
             Downward::Accumulated => rows = rows.min(8),
             // A thread's rows overlap the next thread's by the window's height.
             Downward::Kept if !tuning.cooperative => rows = rows.max(2 * height),
+            Downward::Kept if is_light => rows = tuning.light_window_rows,
             Downward::Kept => {}
         }
         if !tuning.cooperative {
