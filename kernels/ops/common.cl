@@ -18,6 +18,12 @@
 #define INLINE static inline __attribute__((always_inline))
 #define GROUP_SIZE(x, y) __attribute__((reqd_work_group_size(x, y, 1)))
 
+// Intel's CPU runtime would run 16 work-items as one, on the caller's stack, which 16 copies of a
+// thread's spans overflow.
+#if !COOPERATIVE && defined cl_intel_vec_len_hint
+#define __kernel __kernel __attribute__((intel_vec_len_hint(1)))
+#endif
+
 #if MAY_ALIAS
 #define UNALIASED
 #else
