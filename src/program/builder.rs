@@ -72,7 +72,11 @@ impl<'a> ProgramBuilder<'a> {
 
     /// Adds a folder in which `#include` looks, after the including file's own.
     pub fn include_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.folders.push(folder.into());
+        let folder = folder.into();
+        if folder.as_os_str().as_encoded_bytes().contains(&0) {
+            return self.refuse(&folder.to_string_lossy(), "the folder has a NUL character");
+        }
+        self.folders.push(folder);
         self
     }
 
@@ -271,6 +275,13 @@ mod tests {
         for value in ["1\n#define B", "1\r2", "1 \\", "1 \\ ", "1 /* 2", "a\0", "1 ??/"] {
             assert!(check_macro("A", value).is_err(), "{value}");
         }
+    }
+
+    #[test]
+    fn a_folder_with_a_nul_is_refused() {
+        let ctx = Context::from_opencv().unwrap();
+        let error = ctx.program("").options("-I 'a\0b' -w").build().unwrap_err();
+        assert!(error.to_string().contains("the folder has a NUL"), "{error}");
     }
 
     #[test]
