@@ -127,7 +127,7 @@ impl Context {
         })))
     }
 
-    /// The context's devices, from `clGetContextInfo`. Programs are built for all of them.
+    /// The context's devices, from `clGetContextInfo`. Your programs are built for all of them.
     pub fn devices(&self) -> &[Device] {
         &self.0.devices
     }

@@ -15,7 +15,7 @@ use crate::context::pocl::{self, Grid, Variant};
 use crate::context::{Mem, cl};
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
-use crate::program::{Compiled, Program, Signature};
+use crate::program::{Compiled, Program, Signature, Target};
 
 /// The value of one parameter.
 #[derive(Debug, Clone, Copy)]
@@ -56,6 +56,7 @@ struct Arguments {
 pub(crate) struct Entry {
     pub compiled: Arc<Compiled>,
     index: usize,
+    /// For each device that it was built for.
     limits: Vec<Limits>,
     /// OpenCL keeps arguments in the kernel, so setting them and enqueueing is one step.
     arguments: Mutex<Arguments>,
@@ -72,7 +73,8 @@ impl Entry {
             return Err(Error::UnknownKernel { name: name.into(), present });
         };
         let kernel = signatures[index].instantiate(program.as_opencl3())?;
-        let limits = program.ctx.device_ids().into_iter().map(|device| {
+        let limits = program.compiled.target.devices(&program.ctx).iter().map(|device| {
+            let device = device.id();
             let required = kernel.get_compile_work_group_size(device)?.try_into().ok();
             Ok(Limits {
                 work_group_size: kernel.get_work_group_size(device)?,
@@ -91,7 +93,10 @@ impl Entry {
     }
 
     pub fn limits(&self, job: &Job<'_>) -> &Limits {
-        &self.limits[job.lane().device]
+        match self.compiled.target {
+            Target::Context => &self.limits[job.lane().device],
+            Target::Device(_) => &self.limits[0],
+        }
     }
 
     pub fn refuse(&self, reason: String) -> Error {

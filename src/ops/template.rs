@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
@@ -12,10 +12,10 @@ use smallvec::SmallVec;
 
 use super::tuning::Tuning;
 use crate::context::{Context, Mem};
-use crate::error::Result;
+use crate::error::{During, Result};
 use crate::kernel::{Entry, Range, Slot};
 use crate::memory::{Job, View};
-use crate::program::{Memo, ProgramBuilder};
+use crate::program::{Memo, ProgramBuilder, Target};
 
 /// Everything that is compiled into a program. Image sizes are never part of it, so the number of
 /// programs stays small.
@@ -97,9 +97,10 @@ impl Context {
 
 impl Job<'_> {
     pub(super) fn kernels<T: Template>(&self, template: &T) -> Result<Arc<Vec<Entry>>> {
-        let tuning = Tuning::of(self);
-        let built = self.ctx().state::<[Memo<T, Vec<Entry>>; 2]>();
-        built[usize::from(tuning.cooperative)].get(template, || build(self.ctx(), template, tuning))
+        let built = self.ctx().state::<OnceLock<Vec<Memo<T, Vec<Entry>>>>>();
+        let built =
+            built.get_or_init(|| self.ctx().devices().iter().map(|_| Memo::default()).collect());
+        built[self.lane().device].get(template, || build(self, template))
     }
 
     /// # Safety
@@ -115,12 +116,12 @@ impl Job<'_> {
     }
 }
 
-fn build(ctx: &Context, template: &impl Template, tuning: &Tuning) -> Result<Vec<Entry>> {
-    let divides_exactly = ctx.devices().iter().all(|device| {
-        let config = device.to_opencl3().single_fp_config().unwrap_or(0);
-        config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0
-    });
-    let program = ctx
+fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<Entry>> {
+    let (device, tuning) = (job.device().to_opencl3(), Tuning::of(job));
+    let config = device.single_fp_config().during("clGetDeviceInfo")?;
+    let divides_exactly = config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+    let program = job
+        .ctx()
         .program(kernel_file!("common.cl"))
         .source(kernel_file!("load.cl"))
         .define("COOPERATIVE", tuning.cooperative)
@@ -128,6 +129,6 @@ fn build(ctx: &Context, template: &impl Template, tuning: &Tuning) -> Result<Vec
         // Drivers print their count of warnings, such as for loops that they chose not to unroll.
         .options("-w")
         .options(if divides_exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
-    let program = template.write(program, tuning).compile()?;
+    let program = template.write(program, tuning).compile(Target::Device(job.lane().device))?;
     template.kernels(tuning).iter().map(|name| Entry::new(&program, name)).collect()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::literal::{self, Literal};
 use super::source::{self, Comments, Source};
-use super::{Program, compile};
+use super::{Program, Target, compile};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::ocl::prelude::*;
@@ -176,7 +176,8 @@ impl<'a> ProgramBuilder<'a> {
     #[track_caller]
     pub fn build(self) -> Result<Program> {
         let caller = Location::caller();
-        self.with_opencv_options().and_then(Self::compile).map_err(|error| error.at(caller))
+        let program = self.with_opencv_options().and_then(|this| this.compile(Target::Context));
+        program.map_err(|error| error.at(caller))
     }
 
     /// Adds what OpenCV adds to every build.
@@ -191,7 +192,7 @@ impl<'a> ProgramBuilder<'a> {
     }
 
     /// Builds with nothing added, so that no setting can change our own kernels' results.
-    pub(crate) fn compile(mut self) -> Result<Program> {
+    pub(crate) fn compile(mut self, target: Target) -> Result<Program> {
         if let Some(error) = self.first_error {
             return Err(error);
         }
@@ -199,7 +200,7 @@ impl<'a> ProgramBuilder<'a> {
         self.sources.insert(0, Source::named("<defines>", defines.collect::<String>()));
         let unit = source::assemble(&self.sources, &self.folders)?;
         let options = self.as_options();
-        let mut compiled = compile::cached(self.ctx, &unit, &self.flags.join(" "));
+        let mut compiled = compile::cached(self.ctx, target, &unit, &self.flags.join(" "));
         if let Err(Error::Build { reports, .. }) = &mut compiled {
             reports.iter_mut().for_each(|report| report.options.clone_from(&options));
         }

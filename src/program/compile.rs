@@ -30,8 +30,27 @@ pub(crate) struct Compiled {
     pub program: Program,
     pub facts: Facts,
     pub origin: Origin,
+    pub target: Target,
     /// The same for the same source and flags on the same kind of device.
     pub key: blake3::Hash,
+}
+
+/// Whose program it is, and so which devices it is built for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    /// A caller's, for every device.
+    Context,
+    /// One of ours, for the device with this index. Its types and sizes may not suit another.
+    Device(usize),
+}
+
+impl Target {
+    pub fn devices(self, ctx: &Context) -> &[Device] {
+        match self {
+            Self::Context => ctx.devices(),
+            Self::Device(index) => &ctx.devices()[index..=index],
+        }
+    }
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
@@ -51,7 +70,7 @@ pub(crate) struct Facts {
 
 #[derive(Default)]
 struct Programs {
-    by_key: Memo<blake3::Hash, Compiled>,
+    by_key: Memo<(blake3::Hash, Target), Compiled>,
     built: AtomicUsize,
 }
 
@@ -63,34 +82,49 @@ impl Context {
     }
 }
 
-pub(super) fn cached(ctx: &Context, unit: &str, flags: &str) -> Result<Arc<Compiled>> {
-    let key = key(ctx, unit, flags);
+pub(super) fn cached(
+    ctx: &Context,
+    target: Target,
+    unit: &str,
+    flags: &str,
+) -> Result<Arc<Compiled>> {
+    let key = key(ctx, target, unit, flags);
     let programs = ctx.state::<Programs>();
-    programs.by_key.get(&key, || {
-        let compiled =
-            load(ctx, &key, flags).map_or_else(|| compile(ctx, &key, unit, flags), Ok)?;
+    programs.by_key.get(&(key, target), || {
+        let compiled = load(ctx, target, &key, flags)
+            .map_or_else(|| compile(ctx, target, &key, unit, flags), Ok)?;
         ctx.drain_at_exit();
         programs.built.fetch_add(1, Ordering::Relaxed);
         Ok(compiled)
     })
 }
 
-fn key(ctx: &Context, unit: &str, flags: &str) -> blake3::Hash {
+fn key(ctx: &Context, target: Target, unit: &str, flags: &str) -> blake3::Hash {
     let devices = ctx.devices().iter();
     let devices = devices.flat_map(|d| [&*d.name, &d.vendor, &d.version, &d.driver_version]);
     let mut hasher = blake3::Hasher::new();
+    hasher.update(&[u8::from(target == Target::Context)]);
     for part in [env!("CARGO_PKG_VERSION"), FACTS_EDITION, unit, flags].into_iter().chain(devices) {
         hasher.update(part.as_bytes()).update(&[0]);
     }
     hasher.finalize()
 }
 
-fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result<Compiled> {
-    let (program, logs) = from_source(ctx, unit, flags)?;
+fn compile(
+    ctx: &Context,
+    target: Target,
+    key: &blake3::Hash,
+    unit: &str,
+    flags: &str,
+) -> Result<Compiled> {
+    let (program, logs) = from_source(ctx, target, unit, flags)?;
     let mut signatures = Signature::query_all(&program, unit)?;
     // Drivers list kernels in any order.
     source::sort_as_declared(&mut signatures, unit, |signature| &signature.name);
-    typedefs::resolve(ctx, unit, flags, &mut signatures);
+    // This costs a second compile, and only a caller's arguments are checked.
+    if target == Target::Context {
+        typedefs::resolve(ctx, unit, flags, &mut signatures);
+    }
     let assumes_group_size = unit.contains("get_local_id") && !unit.contains("get_local_size");
     let facts = Facts { signatures, logs, sees_groups: sees_groups(unit), assumes_group_size };
     // `opencl3` can load a binary for one device only.
@@ -100,23 +134,24 @@ fn compile(ctx: &Context, key: &blake3::Hash, unit: &str, flags: &str) -> Result
             postcard::to_stdvec(&(&facts, binary)).ok()
         });
     }
-    Ok(Compiled { program, facts, origin: Origin::Compiler, key: *key })
+    Ok(Compiled { program, facts, origin: Origin::Compiler, target, key: *key })
 }
 
 /// Any failure here just means a build from source.
-fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
+fn load(ctx: &Context, target: Target, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
     let entry = disk::load(key)?;
     let (facts, binary): (Facts, &[u8]) = postcard::from_bytes(&entry).ok()?;
     let (context, devices) = (ctx.to_opencl3().ok()?, ctx.device_ids());
     // SAFETY: the checksum shows that this driver made this binary, and that it is whole.
     let mut program = unsafe { Program::create_from_binary(&context, &devices, &[binary]) }.ok()?;
     program.build(&devices, flags).ok()?;
-    Some(Compiled { program, facts, origin: Origin::DiskCache, key: *key })
+    Some(Compiled { program, facts, origin: Origin::DiskCache, target, key: *key })
 }
 
 /// The program and the compiler's log for each device.
 pub(super) fn from_source(
     ctx: &Context,
+    target: Target,
     unit: &str,
     flags: &str,
 ) -> Result<(Program, Vec<String>)> {
@@ -124,16 +159,17 @@ pub(super) fn from_source(
     let program = program.during("clCreateProgramWithSource")?;
     // Not `Program::build`, which asks for the kernels' names even when there are none.
     let options = CString::new(format!("-cl-kernel-arg-info {flags}")).unwrap_or_default();
-    let outcome =
-        cl3::program::build_program(program.get(), &ctx.device_ids(), &options, None, null_mut());
+    let devices = target.devices(ctx);
+    let ids: Vec<_> = devices.iter().map(Device::id).collect();
+    let outcome = cl3::program::build_program(program.get(), &ids, &options, None, null_mut());
     let outcome = outcome.map_err(ClError);
 
-    let logs = ctx.devices().iter().map(|device| program.get_build_log(device.id()));
+    let logs = devices.iter().map(|device| program.get_build_log(device.id()));
     let logs: Vec<_> =
         logs.map(|log| source::relocate(&without_noise(&log.unwrap_or_default()), unit)).collect();
     match outcome {
         Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
-            Err(Error::Build { log: merged(&logs), reports: reports(ctx, &program, &logs) })
+            Err(Error::Build { log: merged(&logs), reports: reports(devices, &program, &logs) })
         }
         Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
             Err(Error::BuildOption { option: flags.into(), reason: "the driver does not know it" })
@@ -150,7 +186,7 @@ pub(super) fn merged(logs: &[String]) -> String {
 }
 
 /// Without their options, which only the builder knows.
-pub(super) fn reports(ctx: &Context, program: &Program, logs: &[String]) -> Vec<BuildReport> {
+pub(super) fn reports(devices: &[Device], program: &Program, logs: &[String]) -> Vec<BuildReport> {
     let report = |(device, log): (&Device, &String)| BuildReport {
         device: device.name.clone(),
         succeeded: program
@@ -159,7 +195,7 @@ pub(super) fn reports(ctx: &Context, program: &Program, logs: &[String]) -> Vec<
         options: String::new(),
         log: log.clone(),
     };
-    ctx.devices().iter().zip(logs).map(report).collect()
+    devices.iter().zip(logs).map(report).collect()
 }
 
 /// NVIDIA's compiler remarks on every kernel that it may be inlined.

@@ -13,8 +13,8 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::ProgramBuilder;
-pub(crate) use compile::Compiled;
 pub use compile::Origin;
+pub(crate) use compile::{Compiled, Target};
 pub use disk::set_cache_folder;
 pub use literal::Literal;
 pub(crate) use memo::Memo;
@@ -54,7 +54,8 @@ impl Program {
     /// The build's status, options and log on each of the context's devices.
     /// [`Error::Build`](crate::Error::Build) has the same for a build that failed.
     pub fn reports(&self) -> Vec<BuildReport> {
-        let mut reports = compile::reports(&self.ctx, self.as_opencl3(), &self.compiled.facts.logs);
+        let mut reports =
+            compile::reports(self.ctx.devices(), self.as_opencl3(), &self.compiled.facts.logs);
         reports.iter_mut().for_each(|report| report.options = self.options.to_string());
         reports
     }

@@ -105,3 +105,19 @@ fn builds_are_reported_for_each_device() {
         }
     });
 }
+
+#[test]
+fn an_operation_is_built_for_each_device_that_runs_it() {
+    in_new_process(&[TWO_DEVICES], || {
+        let both = Context::on_platform(&pocl()).unwrap();
+        let expected = mapped(&gray(1), |value: u8| value.saturating_add(9));
+        for (device, programs) in [(1, 1), (0, 2), (1, 2)] {
+            let queue = both.new_queue(&both.devices()[device], QueueOptions::default()).unwrap();
+            let mut brighter = Mat::default();
+            let add = || cvcl::ops::add_scalar(&gray(1), 9.into(), &mut brighter, &both);
+            queue.scope(add).unwrap().unwrap();
+            assert_same(&brighter, &expected, "add_scalar");
+            assert_eq!(both.programs_built(), programs);
+        }
+    });
+}
