@@ -19,6 +19,9 @@ pub use platform::{Platform, platforms};
 pub use select::select;
 pub(crate) use select::{best, no_device, ranked};
 
+/// Some drivers count up to this much local memory of their own on top of a kernel's.
+pub(crate) const DRIVER_LOCAL_BYTES: u64 = 64;
+
 /// What sort of hardware a device is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -136,6 +139,16 @@ impl Device {
             pci_address: pci_address(device, has),
             extensions,
         })
+    }
+
+    /// The most work-items in a group of two dimensions, whatever its shape.
+    pub(crate) fn most_items(&self) -> usize {
+        self.max_work_item_sizes.iter().take(2).fold(self.max_work_group_size, |a, &b| a.min(b))
+    }
+
+    /// The local memory that a kernel of ours may declare.
+    pub(crate) fn local_room(&self) -> usize {
+        self.local_memory.saturating_sub(DRIVER_LOCAL_BYTES) as usize
     }
 
     /// The raw handle, borrowed.

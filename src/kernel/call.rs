@@ -12,13 +12,11 @@ use super::entry::{Entry, Slot};
 use super::range::{Range, Ranges, Sizes};
 use super::{check, guard};
 use crate::context::Event;
+use crate::device::DRIVER_LOCAL_BYTES;
 use crate::error::{Error, Result};
 use crate::memory::{Job, Shape, View};
 use crate::pixel::PixelType;
 use crate::program::{AddressSpace, DataType, ParameterKind};
-
-/// Some drivers count up to this much local memory of their own on top of a kernel's.
-const DRIVER_LOCAL_BYTES: u64 = 64;
 
 /// How long a launch took, by the device's clock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -337,7 +335,10 @@ impl<'a> Call<'a> {
             return Ok(smallvec![range]);
         }
         let most_items = limits.work_group_size.min(device.max_work_item_sizes[0]);
-        Ok(range.split(most_items, device.kind))
+        Ok(range.split(
+            [most_items, device.max_work_item_sizes.get(1).copied().unwrap_or(1)],
+            device.kind,
+        ))
     }
 
     /// The size of the outputs that are passed with their steps, if they agree. A bare pointer

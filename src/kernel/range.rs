@@ -108,23 +108,26 @@ impl Range {
     ///
     /// Left to itself a driver needs a group that divides the size: at a prime width a GPU runs
     /// nearly empty groups, and PoCL compiles again for each new shape. So the bulk runs in a good
-    /// group, and any columns and rows left over run in further launches.
-    pub(super) fn split(self, most_items: usize, kind: DeviceKind) -> Ranges {
+    /// group, and any columns and rows left over run in further launches. A group has at `most` so
+    /// many work-items, and rows.
+    pub(super) fn split(self, most: [usize; 2], kind: DeviceKind) -> Ranges {
         let [width, height, depth] = self.global;
         let bulk = height / CPU_ROWS * CPU_ROWS;
         let rows =
             |first, count| Self { offset: [0, first, 0], global: [width, count, depth], ..self };
         if kind != DeviceKind::Cpu || bulk == 0 || bulk == height {
-            return self.split_columns(most_items, kind);
+            return self.split_columns(most, kind);
         }
         let parts = [rows(0, bulk), rows(bulk, height - bulk)];
-        parts.into_iter().flat_map(|part| part.split_columns(most_items, kind)).collect()
+        parts.into_iter().flat_map(|part| part.split_columns(most, kind)).collect()
     }
 
-    fn split_columns(self, most_items: usize, kind: DeviceKind) -> Ranges {
+    fn split_columns(self, most: [usize; 2], kind: DeviceKind) -> Ranges {
         let [width, height, depth] = self.global;
         let is_cpu = kind == DeviceKind::Cpu;
-        let fits = |[x, y]: &[usize; 2]| x * y <= most_items && *x <= width && height % y == 0;
+        let fits = |[x, y]: &[usize; 2]| {
+            x * y <= most[0] && *y <= most[1] && *x <= width && height % y == 0
+        };
         let mut groups = if is_cpu { CPU_GROUPS } else { GPU_GROUPS }.iter().copied().filter(fits);
         let columns = |first: usize, count: usize, group: Option<[usize; 2]>| Self {
             offset: [first, self.offset[1], 0],
@@ -180,12 +183,12 @@ mod tests {
         for _ in 0..5000 {
             let global = [random.usize(1..3000), random.usize(1..3000), 1];
             let kind = random.choice([DeviceKind::Cpu, DeviceKind::Gpu]).unwrap();
-            let most = random.choice([1, 64, 256]).unwrap();
+            let most = random.choice([[1, 1], [64, 64], [256, 256], [1024, 1]]).unwrap();
             let mut next = [0; 3];
             for part in range(2, global, None).split(most, kind) {
                 assert_eq!(part.offset, next);
                 let [x, y, _] = part.local.unwrap_or([1; 3]);
-                assert!(part.global[0] > 0 && x * y <= most);
+                assert!(part.global[0] > 0 && x * y <= most[0] && y <= most[1]);
                 assert_eq!((part.global[0] % x, part.global[1] % y), (0, 0));
                 next[0] += part.global[0];
                 if next[0] == global[0] {

@@ -95,8 +95,7 @@ pub(super) fn count(
     let histogram_bytes = 4 * bins * pixel.channels;
     let [items, per_unit] = tuning.counting_groups;
     let items = job.group_size(items, |_| 0);
-    // Drivers keep a little local memory for themselves.
-    let copies = (job.device().local_memory as usize - 64) / (4 * BYTE_BINS * pixel.channels);
+    let copies = job.device().local_room() / (4 * BYTE_BINS * pixel.channels);
     let copies = 1 << copies.clamp(1, tuning.histogram_copies).ilog2();
     let kernels = job.kernels(&Histogram { spans: walk.spans, bins, items, copies, purpose })?;
 

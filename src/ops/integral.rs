@@ -175,8 +175,7 @@ struct Kernels {
 impl Kernels {
     /// Shrinks the work-groups until they are within the device's limits.
     fn fitted_to(mut self, device: &Device) -> Self {
-        let (items, cells) =
-            (device.max_work_group_size, device.local_memory as usize / self.sum.size());
+        let (items, cells) = (device.most_items(), device.local_room() / self.sum.size());
         // Taller bands keep wide sums' scratch memory under a quarter of a narrow output.
         self.rows *= self.column.size().div_ceil(self.dst.size());
         while self.runs > 4

@@ -12,7 +12,8 @@ use smallvec::SmallVec;
 
 use super::tuning::Tuning;
 use crate::context::{Context, Mem};
-use crate::error::{During, Result};
+use crate::device::Device;
+use crate::error::{During, Error, Result};
 use crate::kernel::{Entry, Range, Slot};
 use crate::memory::{Job, View};
 use crate::program::{Memo, ProgramBuilder, Target};
@@ -118,6 +119,9 @@ impl Job<'_> {
 
 fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<Entry>> {
     let (device, tuning) = (job.device().to_opencl3(), Tuning::of(job));
+    if let Some(lack) = lack(job.device()).during("clGetDeviceInfo")? {
+        return Err(Error::unsupported("cvcl::ops", format!("{} {lack}", job.device())));
+    }
     let config = device.single_fp_config().during("clGetDeviceInfo")?;
     let divides_exactly = config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
     let program = job
@@ -131,4 +135,14 @@ fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<Entry>> {
         .options(if divides_exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
     let program = template.write(program, tuning).compile(Target::Device(job.lane().device))?;
     template.kernels(tuning).iter().map(|name| Entry::new(&program, name)).collect()
+}
+
+/// Every template takes bytes out of words, and has 64-bit integers.
+fn lack(device: &Device) -> opencl3::Result<Option<&'static str>> {
+    let has_long = device.to_opencl3().profile()? == "FULL_PROFILE"
+        || device.extensions.iter().any(|name| name == "cles_khr_int64");
+    Ok(match device.to_opencl3().endian_little()? {
+        false => Some("is big-endian"),
+        true => (!has_long).then_some("has no 64-bit integers"),
+    })
 }

@@ -111,9 +111,13 @@ impl Tuning {
         self.short_window[usize::from(!is_weighted)]
     }
 
-    /// `CVCL_TUNING=gpu` or `cpu` picks a row whatever the device, so that tests can run both.
+    /// `CVCL_TUNING=gpu` or `cpu` picks a row whatever the kind of device, so that tests can run both.
     pub fn for_device(device: &Device) -> &'static Self {
         static FORCED: OnceLock<Option<&Tuning>> = OnceLock::new();
+        // The tiles of windows and integrals do not shrink further.
+        if device.most_items() < 64 {
+            return &Self::CPU;
+        }
         let forced = FORCED.get_or_init(|| match std::env::var("CVCL_TUNING").as_deref() {
             Ok("gpu") => Some(&Self::GPU),
             Ok("cpu") => Some(&Self::CPU),
@@ -124,12 +128,12 @@ impl Tuning {
 }
 
 impl Job<'_> {
-    /// The largest power of two, up to `wish`, that the device allows as a row of work-items and
+    /// The largest power of two, up to `wish`, that the device allows as a work-group and
     /// whose group needs no more local memory than it has.
     pub(super) fn group_size(&self, wish: usize, local_bytes: impl Fn(usize) -> usize) -> usize {
         let device = self.device();
-        let most = wish.min(device.max_work_group_size).min(device.max_work_item_sizes[0]);
+        let most = wish.min(device.most_items());
         let mut sizes = (1..=most.ilog2()).rev().map(|power| 1 << power);
-        sizes.find(|&items| local_bytes(items) as u64 <= device.local_memory).unwrap_or(1)
+        sizes.find(|&items| local_bytes(items) <= device.local_room()).unwrap_or(1)
     }
 }

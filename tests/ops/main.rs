@@ -11,6 +11,7 @@ mod cases;
 mod binarize;
 mod edge_cases;
 mod histograms;
+mod limits;
 mod linear;
 mod pixelwise;
 mod reductions;

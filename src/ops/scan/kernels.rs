@@ -92,7 +92,7 @@ impl Chunks {
         let store = |items| Store::new(dst, span, 1, items, tuning).unused_if(steps.compacts);
         let total = pixel.with_scalar(steps.sum);
         let most = job.group_size(tuning.items, |items| {
-            store(items).local_bytes() + 2 * items * total.size() + 64
+            store(items).local_bytes() + 2 * items * total.size()
         });
         let items = cols.div_ceil(pixels).next_power_of_two().max(4 * NARROWEST_GROUP).min(most);
 

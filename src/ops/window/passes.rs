@@ -271,8 +271,10 @@ impl Fused<'_> {
     }
 
     fn too_large(&self, job: &Job<'_>) -> Error {
-        let reason =
-            format!("{} has too little local memory for a window this large", job.device());
+        let reason = format!(
+            "the work-groups or local memory of {} are too small for this window",
+            job.device()
+        );
         Error::unsupported(self.first().operation, reason)
     }
 
@@ -284,9 +286,8 @@ impl Fused<'_> {
         let store = |items| Store::new(pass.dst, span, 1, items, tuning);
         let shared = (((span / 4) | 1) * 4 + shape.pixel.channels) * pass.steps.sum.size().max(4);
         let per_item = store(1).local_bytes() + shared;
-        let most = job
-            .group_size(tuning.items, |_| 0)
-            .min(job.device().local_memory as usize / per_item / 8 * 8);
+        let most =
+            job.group_size(tuning.items, |_| 0).min(job.device().local_room() / per_item / 8 * 8);
         if most < halo + NARROWEST_GROUP {
             return Err(self.too_large(job));
         }

@@ -92,9 +92,9 @@ impl Tile {
                 + store.local_bytes();
 
             // Narrower spans cost little, so they are the first thing to give up.
-            let room = device.local_memory as usize - 64;
+            let room = device.local_room();
             let room = if span > narrowest { room.min(ROOMY_BYTES) } else { room };
-            if bytes <= room && store.items <= device.max_work_group_size {
+            if bytes <= room && store.items <= device.most_items() {
                 return Some(Self {
                     downward,
                     group,
@@ -134,12 +134,12 @@ impl Tile {
         let fits = |store: &Store| {
             let share = [group[0] * span, group[1] * store.rows];
             let [a, b] = windows.map(|(frame, src, _)| source_bytes(frame, src, span, share));
-            a + b + store.local_bytes() <= device.local_memory as usize - 64
+            a + b + store.local_bytes() <= device.local_room()
         };
         let stores = [rows, rows / 2].map(|rows| Store::new(dst, span, rows, items, tuning));
         let store = stores.into_iter().find(fits)?;
         let downward = Downward::Kept;
-        (span >= 4 && items <= device.max_work_group_size).then_some(Self {
+        (span >= 4 && items <= device.most_items()).then_some(Self {
             downward,
             group,
             store,
