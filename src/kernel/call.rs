@@ -238,7 +238,7 @@ impl<'a> Call<'a> {
         for Placed { index, argument, image } in self.placed(views) {
             let declared = parameters[index].kind;
             let fit = match image {
-                Some((image, view)) => check::image(image, &view.layout, declared),
+                Some((image, view)) => check::image(image, view, declared),
                 None => check::plain(argument, declared),
             };
             fit.map_err(|given| self.mismatch(index, given))?;

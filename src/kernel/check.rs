@@ -1,7 +1,7 @@
 //! Whether an argument fits a parameter. Pure functions; an error describes what was given.
 
 use super::argument::{Argument, Given, ImageUse};
-use crate::memory::Layout;
+use crate::memory::{Layout, View};
 use crate::pixel::{ScalarType, VectorType};
 use crate::program::{AddressSpace, DataType, ParameterKind};
 
@@ -91,7 +91,8 @@ fn elements_match(given: &Given, declared: DataType) -> bool {
 }
 
 /// An image or a plain buffer, against its pointer.
-pub(super) fn image(image: &ImageUse, layout: &Layout, declared: ParameterKind) -> Fit {
+pub(super) fn image(image: &ImageUse, view: &View, declared: ParameterKind) -> Fit {
+    let layout = &view.layout;
     let refuse = |why: &str| {
         Err(match image.element {
             Some(element) => format!("a buffer of `{}`{why}", element.name),
@@ -125,6 +126,12 @@ pub(super) fn image(image: &ImageUse, layout: &Layout, declared: ParameterKind) 
         DataType::Numeric(ty) => ty.size(),
         _ => 1,
     };
+    if !view.skew.is_multiple_of(alignment) {
+        return refuse(&format!(
+            " over host memory that is not aligned to the {alignment} bytes that the pointer's \
+             type needs"
+        ));
+    }
     let step = if layout.shape.rows > 1 && image.form.is_strided() { layout.step } else { 0 };
     if !(layout.offset | step).is_multiple_of(alignment) {
         let (offset, step) = (layout.offset, layout.step);

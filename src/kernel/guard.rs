@@ -50,11 +50,7 @@ pub(super) fn rehearse(
         let buffers = shadows.iter().zip(&before).map(|(shadow, bytes)| shadow.send(job, bytes));
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let views = shadows.iter().zip(&buffers);
-        launch(
-            &views
-                .map(|(s, (_, inner))| View { mem: inner.get(), layout: s.layout })
-                .collect::<Vec<_>>(),
-        )?;
+        launch(&views.map(|(s, (_, inner))| View::new(inner.get(), s.layout)).collect::<Vec<_>>())?;
 
         for (number, shadow) in shadows.iter_mut().enumerate() {
             let after = job.fetch(&shadow.whole(&buffers[number].0))?;
@@ -118,7 +114,7 @@ impl Shadow {
     }
 
     fn whole(&self, buffer: &Mem) -> View {
-        View { mem: buffer.get(), layout: Shape::new(1, self.bytes, PixelType::BYTE).packed() }
+        View::new(buffer.get(), Shape::new(1, self.bytes, PixelType::BYTE).packed())
     }
 
     /// The whole buffer, and its part after the front band.

@@ -365,7 +365,7 @@ fn acquire<'a>(
         Memory::Buffer(mem) => {
             job.touch(mem, image.writes(), role)?;
             let bytes = mem_info(mem, CL_MEM_SIZE)?.to_size();
-            Ok(View { mem, layout: Shape::new(1, bytes, PixelType::BYTE).packed() })
+            Ok(job.view(mem, Shape::new(1, bytes, PixelType::BYTE).packed()))
         }
     }
 }

@@ -128,20 +128,27 @@ impl Context {
                 return Err(ImageProblem::Shape("is an image object, not a buffer".into()).of(ROLE));
             }
             let capacity = mem_info(mem, CL_MEM_SIZE)?.to_size();
-            check_fit(Layout { step, ..shape.packed() }, capacity).map_err(|p| p.of(ROLE))?;
+            check_fit(job.view(mem, Layout { step, ..shape.packed() }), capacity)
+                .map_err(|p| p.of(ROLE))?;
             // SAFETY: the buffer is live, and holds the layout.
             unsafe { wrap(mem, shape, step) }
         })
     }
 }
 
-fn check_fit(layout: Layout, capacity: usize) -> Result<(), ImageProblem> {
+fn check_fit(View { layout, skew, .. }: View, capacity: usize) -> Result<(), ImageProblem> {
     let Layout { shape, step, .. } = layout;
     let (row, channel) = (shape.row_bytes(), shape.pixel.scalar.size());
     if step < row || !step.is_multiple_of(channel) {
         return Err(ImageProblem::Shape(format!(
             "is given a step of {step} bytes; {shape} needs at least {row}, in multiples of {channel}"
         )));
+    }
+    // Our kernels read whole words.
+    let alignment = channel.max(4);
+    if !skew.is_multiple_of(alignment) {
+        let problem = format!("uses host memory that is not aligned to {alignment} bytes");
+        return Err(ImageProblem::Shape(problem));
     }
     // NVIDIA's driver will not copy from a buffer whose last row lacks its padding.
     let needed = if shape.rows == 1 { row } else { step.saturating_mul(shape.rows) };
@@ -155,6 +162,9 @@ fn check_fit(layout: Layout, capacity: usize) -> Result<(), ImageProblem> {
 
 /// OpenCV ignores the step that it is given, so this wraps whole rows of single channels, cuts
 /// off the padding and regroups the channels.
+///
+/// # Safety
+/// `mem` is a live buffer that holds the rows.
 unsafe fn wrap(mem: cl_mem, shape: Shape, step: usize) -> Result<UMat> {
     let step = if shape.rows == 1 { shape.row_bytes() } else { step };
     let channel = shape.pixel.scalar.size();

@@ -6,7 +6,7 @@ use std::ptr;
 
 use cl3::memory::{
     CL_MEM_CONTEXT, CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_HOST_PTR, CL_MEM_READ_ONLY,
-    CL_MEM_READ_WRITE, CL_MEM_SIZE, CL_MEM_USE_HOST_PTR,
+    CL_MEM_READ_WRITE, CL_MEM_SIZE, CL_MEM_USE_HOST_PTR, CL_MEM_WRITE_ONLY,
 };
 use opencl3::types::{cl_command_queue, cl_mem};
 use opencv::core::{AccessFlag, Mat, UMat};
@@ -263,7 +263,13 @@ impl<'a> Job<'a> {
         {
             touch.keep_alive = Some(UMat::copy(umat)?);
         }
-        Ok(View { mem, layout })
+        Ok(self.view(mem, layout))
+    }
+
+    /// An image in a caller's buffer, once that is [touched](Self::touch).
+    pub fn view(&self, mem: cl_mem, layout: Layout) -> View {
+        let lent = self.lent.iter().find(|lent| lent.mem == mem);
+        View { mem, layout, skew: lent.map_or(0, |lent| lent.bytes.start % SHARED_HOST_ALIGNMENT) }
     }
 
     /// Checks a caller's memory object and orders its use after other queues'. Returns whether it
@@ -273,9 +279,12 @@ impl<'a> Job<'a> {
             return Err(ImageProblem::ForeignContext.of(role));
         }
         let flags = mem_info(mem, CL_MEM_FLAGS)?.to_ulong();
-        if writes && flags & CL_MEM_READ_ONLY != 0 {
-            let problem = "is written, but its buffer was created CL_MEM_READ_ONLY".into();
-            return Err(ImageProblem::Shape(problem).of(role));
+        let (forbidding, problem) = match writes {
+            true => (CL_MEM_READ_ONLY, "is written, but its buffer was created CL_MEM_READ_ONLY"),
+            false => (CL_MEM_WRITE_ONLY, "may be read, but was created CL_MEM_WRITE_ONLY"),
+        };
+        if flags & forbidding != 0 {
+            return Err(ImageProblem::Shape(problem.into()).of(role));
         }
         if flags & CL_MEM_USE_HOST_PTR != 0 {
             self.note_host_memory(mem, writes, role)?;
@@ -326,7 +335,7 @@ impl<'a> Job<'a> {
         let mem = unsafe {
             Mem::create(self.ctx.as_raw(), flags, bytes.len(), mat.data().cast_mut().cast())
         }?;
-        let view = View { mem: mem.get(), layout: layout.shape.packed() };
+        let view = View::new(mem.get(), layout.shape.packed());
         self.lent.push(Lent { mem: view.mem, ours: Some(mem), bytes, written });
         Ok(Some(view))
     }
@@ -349,7 +358,7 @@ impl<'a> Job<'a> {
     /// A packed image with old contents, ours until the job ends.
     pub fn scratch_image(&mut self, shape: Shape, role: &dyn Display) -> Result<View> {
         self.check_limits(shape, role)?;
-        Ok(View { mem: self.scratch(shape.bytes())?, layout: shape.packed() })
+        Ok(View::new(self.scratch(shape.bytes())?, shape.packed()))
     }
 
     /// A buffer of at least `bytes` with old contents, ours until the job ends.

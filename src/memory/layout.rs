@@ -140,9 +140,17 @@ impl Layout {
 pub(crate) struct View {
     pub mem: cl_mem,
     pub layout: Layout,
+    /// The bytes by which the buffer starts past a boundary fit for any vector. Only a caller's
+    /// host memory has any.
+    pub skew: usize,
 }
 
 impl View {
+    /// In a buffer that the driver has aligned.
+    pub fn new(mem: cl_mem, layout: Layout) -> Self {
+        Self { mem, layout, skew: 0 }
+    }
+
     pub fn shape(&self) -> Shape {
         self.layout.shape
     }

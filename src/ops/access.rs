@@ -38,7 +38,7 @@ fn grain(bytes: usize) -> usize {
 pub(super) fn is_aligned(view: &View, span: usize) -> bool {
     let step = if view.shape().rows > 1 { view.layout.step } else { 0 };
     let stride = grain(span * view.shape().pixel.scalar.size());
-    stride >= 4 && (view.layout.offset | step).is_multiple_of(stride)
+    stride >= 4 && (view.skew | view.layout.offset | step).is_multiple_of(stride)
 }
 
 /// What a load may assume of such spans. It has two values for each type and span, which keeps the

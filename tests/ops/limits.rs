@@ -33,3 +33,43 @@ fn operations_fit_small_work_groups() {
         check_templates(&upload(&image), &image).unwrap();
     });
 }
+
+/// `Mat::get_umat` lends the device any memory that is aligned to 4 bytes.
+#[test]
+fn vectors_are_not_assumed_in_host_memory_of_any_alignment() {
+    in_new_processes(&[&[GPU_TUNING]], || {
+        let (ctx, image) = (context(), noise(&mut seeded(2), Size::new(256, 32), CV_8UC1));
+        let mut aligned = noise(&mut seeded(3), Size::new(256, 33), CV_8UC1);
+        let bytes = &mut aligned.data_bytes_mut().unwrap()[4..][..256 * 32];
+        bytes.copy_from_slice(image.data_bytes().unwrap());
+        let skewed = Mat::new_rows_cols_with_data_mut(32, 256, bytes).unwrap();
+        let mut lent = skewed.get_umat_def(AccessFlag::ACCESS_RW).unwrap();
+        check_templates(&lent, &image).unwrap();
+
+        let source = "__kernel void clear(__global uchar16* out) { *out = 0; }";
+        let clear = ctx.program(source).build().unwrap().kernel("clear").unwrap();
+        // SAFETY: it writes the first 16 bytes.
+        let outcome = unsafe { clear.launch().write_ptr(&mut lent).global([1]).run() };
+        assert_error(outcome, &["not aligned to the 16 bytes"]);
+
+        ops::add_scalar(&image, 7.into(), &mut lent, &ctx).unwrap();
+        assert_same(&lent, &fixtures::mapped(&image, |value: u8| value.saturating_add(7)), "add");
+    });
+}
+
+#[test]
+fn a_buffer_that_kernels_could_not_read_is_not_wrapped() -> Result<()> {
+    use opencl3::memory::{Buffer, CL_MEM_USE_HOST_PTR, CL_MEM_WRITE_ONLY};
+
+    let (ctx, mut words) = (context(), [0u32; 5]);
+    let odd = words.as_mut_ptr().wrapping_byte_add(1).cast();
+    for (flags, host, message) in [
+        (CL_MEM_WRITE_ONLY, std::ptr::null_mut(), "CL_MEM_WRITE_ONLY"),
+        (CL_MEM_USE_HOST_PTR, odd, "not aligned to 4 bytes"),
+    ] {
+        // SAFETY: `words` holds the bytes, and outlives the buffer.
+        let buffer = unsafe { Buffer::<u8>::create(&ctx.to_opencl3()?, flags, 16, host) }?;
+        assert_error(ctx.wrap_buffer(&buffer, Size::new(4, 4), CV_8UC1, 4), &[message]);
+    }
+    Ok(())
+}
