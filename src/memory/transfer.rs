@@ -97,6 +97,12 @@ impl Job<'_> {
                 ))
             };
         }
+        // Within one buffer, OpenCL copies rectangles of one step only.
+        if from.mem == to.mem && from.layout.step != to.layout.step {
+            let buffer = self.allocate(shape.bytes())?;
+            let between = View::new(buffer.get(), shape.packed());
+            return self.copy(from, &between).and_then(|()| self.copy(&between, to));
+        }
         let (a, b) = (Rectangle::from(&from.layout), Rectangle::from(&to.layout));
         // SAFETY: see above.
         unsafe {

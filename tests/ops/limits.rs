@@ -73,3 +73,14 @@ fn a_buffer_that_kernels_could_not_read_is_not_wrapped() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn small_a_copy_within_one_buffer_may_change_the_step() -> Result<()> {
+    let ctx = context();
+    let whole = upload(&noise(&mut seeded(4), Size::new(16, 16), CV_8UC1));
+    let (from, wider) = (whole.roi(Rect::new(1, 0, 5, 3))?, whole.reshape(1, 8)?);
+    let (expected, mut to) = (download(&from), UMat::copy(&wider.roi(Rect::new(2, 4, 5, 3))?)?);
+    ops::copy(&from, &mut to, &ctx)?;
+    assert_same(&to, &expected, "copy");
+    Ok(())
+}
