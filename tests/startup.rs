@@ -149,3 +149,22 @@ fn a_process_may_exit_with_a_kernel_queued() {
         wait_for(child);
     }
 }
+
+#[test]
+fn work_that_never_ends_delays_the_exit_once_however_many_programs_were_built() {
+    const PROGRAMS: u64 = 12;
+    if is_child() {
+        let ctx = context();
+        for n in 0..PROGRAMS {
+            ctx.program(INVERT).define("UNUSED", n).build().unwrap();
+        }
+        let never = cl3::event::create_user_event(ctx.as_raw()).unwrap();
+        // SAFETY: the event is live.
+        unsafe { ctx.queue().unwrap().enqueue_barrier_with_wait_list(&[never]) }.unwrap();
+        println!("at {}", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs());
+        std::process::exit(0);
+    }
+    let printed = wait_for(start_child(&[]));
+    let exited: u64 = printed.split_whitespace().last().unwrap().parse().unwrap();
+    assert!(std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() < exited + 5 * PROGRAMS / 2);
+}

@@ -4,6 +4,7 @@
 //! `exit` destroys LLVM's static objects meanwhile.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -39,15 +40,24 @@ impl Context {
     /// so this is called again after each build.
     pub(crate) fn drain_at_exit(&self) {
         if self.compiles_in_background() {
-            atexit(drain);
+            atexit(drain_on_exit);
             let _ = BEFORE_STATICS.try_with(|_| {});
         }
     }
 }
 
+/// It runs once for each build, so all of its runs share one deadline.
+extern "C" fn drain_on_exit() {
+    static DEADLINE: OnceLock<Instant> = OnceLock::new();
+    drain_until(*DEADLINE.get_or_init(|| Instant::now() + PATIENCE));
+}
+
 /// Waits, within reason, for all that is on PoCL's queues.
-pub(super) extern "C" fn drain() {
-    let deadline = Instant::now() + PATIENCE;
+pub(super) fn drain() {
+    drain_until(Instant::now() + PATIENCE);
+}
+
+fn drain_until(deadline: Instant) {
     let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
     let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);
     let marks: Vec<_> = lanes.filter_map(|lane| lane.mark().ok()).collect();
