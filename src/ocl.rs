@@ -117,10 +117,8 @@ mod tests {
     use crate::{Context, Env, Error};
 
     #[test]
-    fn without_opencl_every_way_to_a_context_says_so() {
-        if super::have_opencl().is_ok() {
-            return;
-        }
+    fn every_way_to_a_context_says_whether_opencl_is_absent() {
+        let is_absent = super::have_opencl().is_err();
         let platform = &crate::platforms().unwrap()[0];
         let outcomes = [
             Context::from_opencv().err(),
@@ -130,7 +128,7 @@ mod tests {
             Env::new(&["kernel.cl"], "").err(),
         ];
         for error in outcomes {
-            assert!(matches!(error, Some(Error::OpenCvWithoutOpenCl)), "{error:?}");
+            assert_eq!(matches!(error, Some(Error::OpenCvWithoutOpenCl)), is_absent, "{error:?}");
         }
     }
 }

@@ -5,8 +5,10 @@ use std::ptr;
 use std::time::Duration;
 
 use cl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
+use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::types::{cl_context, cl_event, cl_mem};
 
+use super::Context;
 use crate::error::{During, Error, Result, check_status};
 
 /// Calls an OpenCL function that returns a status. It needs an `unsafe` block.
@@ -73,6 +75,13 @@ impl Mem {
         // SAFETY: passed on to the caller.
         let handle = unsafe { cl3::memory::create_buffer(context, flags, bytes, host) };
         Ok(Self(Shared(handle.during("clCreateBuffer")?)))
+    }
+
+    /// A copy of `bytes` for kernels to read.
+    pub fn holding(ctx: &Context, bytes: &[u8]) -> Result<Self> {
+        let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
+        // SAFETY: the context is live, and the bytes are only read, before the call returns.
+        unsafe { Self::create(ctx.as_raw(), flags, bytes.len(), data.cast()) }
     }
 
     pub fn get(&self) -> cl_mem {

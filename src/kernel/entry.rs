@@ -5,7 +5,6 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use cl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_OUT_OF_RESOURCES};
-use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::types::{cl_command_queue, cl_event};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -197,11 +196,7 @@ impl Arguments {
         }
         held.bytes.clear();
         if let Slot::Constant(_) = slot {
-            let (flags, data) =
-                (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-            // SAFETY: the bytes are only read, and before the call returns.
-            let buffer =
-                unsafe { Mem::create(job.ctx().as_raw(), flags, bytes.len(), data.cast()) }?;
+            let buffer = Mem::holding(job.ctx(), bytes)?;
             set_handle(buffer.get())?;
             held.buffer = Some(buffer);
         } else {

@@ -90,7 +90,7 @@ impl Image2D {
             };
             let image = Self { ctx: ctx.clone(), mem, shape };
             job.fill(zeros.mem, shape.bytes(), 0)?;
-            image.fill_from(job, zeros.mem, 0)?;
+            image.fill_from(job, zeros.mem)?;
             Ok(image)
         })
     }
@@ -107,7 +107,7 @@ impl Image2D {
             if !view.layout.is_packed() {
                 view = job.duplicate(&view)?;
             }
-            self.fill_from(job, view.mem, view.layout.offset)
+            self.fill_from(job, view.mem)
         })
     }
 
@@ -140,7 +140,7 @@ impl Image2D {
         })
     }
 
-    fn fill_from(&self, job: &mut super::Job<'_>, buffer: cl_mem, offset: usize) -> Result<()> {
+    fn fill_from(&self, job: &mut super::Job<'_>, buffer: cl_mem) -> Result<()> {
         job.touch(self.as_raw(), true, DESTINATION)?;
         let (origin, region) = ([0; 3], [self.shape.cols, self.shape.rows, 1]);
         let (origin, region) = (origin.as_ptr(), region.as_ptr());
@@ -151,7 +151,7 @@ impl Image2D {
                 queue,
                 buffer,
                 image,
-                offset,
+                0,
                 origin,
                 region,
                 0,

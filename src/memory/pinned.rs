@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ptr::{null, null_mut};
 
-use cl3::command_queue::CL_BLOCKING;
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
 use opencl3::command_queue::CommandQueue;
 use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
@@ -14,8 +13,8 @@ use parking_lot::Mutex;
 use super::image::{HeaderMut, Image, ImageMut, Input, Output};
 use super::job::Job;
 use super::layout::Shape;
-use crate::context::{Context, Mem, Shared, cl, log_failure, runtime};
-use crate::error::{Result, check_status};
+use crate::context::{Context, Mem, Shared, cl, log_failure};
+use crate::error::Result;
 
 const ROLE: &str = "the pinned image";
 
@@ -72,33 +71,18 @@ impl Job<'_> {
         self.check_limits(shape, &ROLE)?;
         let (flags, access) =
             (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
-        let (queue, bytes, mut status) = (self.ctx().queue()?, shape.bytes(), 0);
+        let (queue, bytes) = (self.ctx().queue()?, shape.bytes());
         // `u` copies the counter, which has no constructor of its own here.
         let mut headers = Mat::from_slice_2d(&[[0u8]])?.u();
         // SAFETY: the mapping covers the image, and it and the counter outlast every header.
         let mut pinned = unsafe {
             let mem = Mem::create(self.ctx().as_raw(), flags, bytes, null_mut())?;
-            let data = runtime()?.clEnqueueMapBuffer(
-                queue.get(),
-                mem.get(),
-                CL_BLOCKING,
-                access,
-                0,
-                bytes,
-                0,
-                null(),
-                null_mut(),
-                &raw mut status,
-            );
-            check_status("clEnqueueMapBuffer", status)?;
-            let mut header = Mat::new_size_with_data_unsafe_def(
-                shape.size(),
-                shape.pixel.typ(),
-                data.unwrap_or_default(),
-            )?;
+            let data = self.map(mem.get(), bytes, access, true)?;
+            let mut header =
+                Mat::new_size_with_data_unsafe_def(shape.size(), shape.pixel.typ(), data)?;
             headers.set_refcount(2);
             header.set_u(&headers);
-            let (headers, data) = (Mutex::new(headers), Shared(data.unwrap_or_default()));
+            let (headers, data) = (Mutex::new(headers), Shared(data));
             PinnedMat { header, _lease: Lease(Some(Mapping { headers, mem, data, queue })) }
         };
         pinned.header.data_bytes_mut()?.fill(0);

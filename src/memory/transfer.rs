@@ -1,7 +1,9 @@
 //! Copies and fills, between views and to and from the host.
 
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
+use cl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE;
 use cl3::memory::CL_MAP_READ;
 use opencl3::types::cl_mem;
 use opencv::core::{Mat, Size, UMat};
@@ -224,25 +226,41 @@ impl Job<'_> {
 
     /// A driver may work on a private copy of lent memory; mapping it brings the result back.
     pub(super) fn publish_to_host(&self, mem: cl_mem, bytes: usize) -> Result<()> {
-        let (queue, mut status) = (self.queue(), 0);
         // SAFETY: see above; the mapping is undone without being used.
         unsafe {
-            let (waits, event) = (null(), null_mut());
-            let mapped = runtime()?.clEnqueueMapBuffer(
-                queue,
-                mem,
-                0,
-                CL_MAP_READ,
-                0,
-                bytes,
-                0,
-                waits,
-                event,
-                &raw mut status,
-            );
-            check_status("clEnqueueMapBuffer", status)?;
-            cl!(clEnqueueUnmapMemObject(queue, mem, mapped.unwrap_or_default(), 0, waits, event))
+            let mapped = self.map(mem, bytes, CL_MAP_READ, false)?;
+            cl!(clEnqueueUnmapMemObject(self.queue(), mem, mapped, 0, null(), null_mut()))
         }
+    }
+
+    /// # Safety
+    /// `mem` is live and holds `bytes`. Unless this `waits`, the memory is not yet there.
+    pub(super) unsafe fn map(
+        &self,
+        mem: cl_mem,
+        bytes: usize,
+        access: u64,
+        waits: bool,
+    ) -> Result<*mut c_void> {
+        let (queue, mut status) = (self.queue(), 0);
+        // SAFETY: passed on to the caller.
+        let mapped = unsafe { runtime() }?.clEnqueueMapBuffer(
+            queue,
+            mem,
+            waits.into(),
+            access,
+            0,
+            bytes,
+            0,
+            null(),
+            null_mut(),
+            &raw mut status,
+        );
+        check_status(
+            "clEnqueueMapBuffer",
+            mapped.map_or(DLOPEN_FUNCTION_NOT_AVAILABLE, |_| status),
+        )?;
+        Ok(mapped.unwrap_or_default())
     }
 }
 

@@ -5,7 +5,6 @@ use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
-use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 use opencl3::types::cl_mem;
 use smallvec::SmallVec;
@@ -89,10 +88,7 @@ impl<'a> Arguments<'a> {
 impl Context {
     /// Bytes for kernels to read. Recent tables are kept, so that a repeated call sends nothing.
     pub(crate) fn table(&self, bytes: &[u8]) -> Result<Arc<Mem>> {
-        let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-        // SAFETY: the bytes are only read, and before the call returns.
-        let send = || unsafe { Mem::create(self.as_raw(), flags, bytes.len(), data.cast()) };
-        self.state::<Memo<Vec<u8>, Mem>>().get(bytes, send)
+        self.state::<Memo<Vec<u8>, Mem>>().get(bytes, || Mem::holding(self, bytes))
     }
 }
 

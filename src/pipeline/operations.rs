@@ -249,7 +249,7 @@ impl Stage {
     /// [`ops::prefix_scan`]. The depth of a sum cannot be -1, which depends on the image's size.
     pub fn prefix_scan(
         &self,
-        depth: i32,
+        ddepth: i32,
         axis: ScanAxis,
         mode: ScanMode,
         operator: &ScanOperator,
@@ -257,11 +257,11 @@ impl Stage {
         const NAME: &str = "prefix_scan";
         let own = operator.clone();
         let run: Run = Box::new(move |src, mut dst, ctx| {
-            ops::prefix_scan(&src, &mut dst, depth, axis, mode, &own, ctx)
+            ops::prefix_scan(&src, &mut dst, ddepth, axis, mode, &own, ctx)
         });
         let whole = Whole { run, size: |size| size, launches: 2, reads: 2 };
         self.whole(NAME, whole, |pixel| {
-            let depth = if *operator == ScanOperator::SUM { stated(NAME, depth)? } else { depth };
+            let depth = if *operator == ScanOperator::SUM { stated(NAME, ddepth)? } else { ddepth };
             ops::scan_type(pixel, depth, operator)
         })
     }
