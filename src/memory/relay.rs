@@ -53,6 +53,8 @@ impl Job<'_> {
         outcome
     }
 
+    /// # Safety
+    /// As for `relay`, and `relay` has room for two pieces.
     unsafe fn in_pieces(
         &self,
         view: &View,
