@@ -1,6 +1,8 @@
 //! Many inputs, and the promise that no file is lost.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use opencv::core::{CV_8UC1, CV_8UC3, CV_16UC1};
 
@@ -75,4 +77,34 @@ fn a_failed_write_keeps_the_old_output_and_leaves_nothing_else() {
     sandbox.expect("apply copy too-wide.png -o out/a.jpg", 1, &["cannot write out/a.jpg"]);
     assert_eq!(sandbox.list("out"), ["a.jpg"]);
     assert_eq!(sandbox.read("out/a.jpg"), b"old");
+}
+
+#[test]
+fn an_output_may_have_the_longest_name_or_replace_a_link() {
+    let sandbox = Sandbox::new();
+    let image = sandbox.noise("a.png", CV_8UC1);
+    sandbox.write("out/target", "old");
+    std::os::unix::fs::symlink("target", sandbox.path("out/link.png")).unwrap();
+    let permissions = |name: &str| fs::symlink_metadata(sandbox.path(name)).unwrap().permissions();
+    for name in ["out/link.png".into(), format!("out/{}.png", "n".repeat(251))] {
+        sandbox.ok(&format!("apply copy a.png -o {name}"));
+        sandbox.assert_picture(&name, &image);
+        assert_eq!(permissions(&name), permissions("a.png"));
+    }
+    assert_eq!((sandbox.read("out/target"), sandbox.list("out").len()), (b"old".into(), 3));
+}
+
+#[test]
+fn pipes_and_read_only_outputs_are_errors_and_are_left_alone() {
+    let sandbox = Sandbox::new();
+    for name in ["in/a.png", "in/b.png", "in/c.png"] {
+        sandbox.noise(name, CV_8UC1);
+    }
+    sandbox.write("out/a.png", "old");
+    fs::set_permissions(sandbox.path("out/a.png"), fs::Permissions::from_mode(0o444)).unwrap();
+    let pipes = ["in/pipe", "out/b.png"].map(|name| sandbox.path(name));
+    assert!(Command::new("mkfifo").args(pipes).status().unwrap().success());
+    let parts = ["out/a.png: it is read-only", "out/b.png: it is not", "in/pipe: not a", "3 of 4"];
+    sandbox.expect("apply copy in -o out", 1, &parts);
+    assert_eq!(sandbox.read("out/a.png"), b"old");
 }

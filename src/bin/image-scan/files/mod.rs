@@ -7,8 +7,8 @@ mod picture;
 mod png;
 mod tiff;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -36,6 +36,8 @@ type Reader = BufReader<File>;
 
 /// The content decides the format, whatever the name says. `image`'s memory is used again if it fits.
 pub fn read(path: &Path, image: &mut Mat, admit: Admit<'_>) -> Result<()> {
+    // Opening a named pipe would wait for ever.
+    ensure!(fs::metadata(path)?.is_file(), "not a regular file; pipes and devices are not read");
     let mut file = BufReader::new(File::open(path)?);
     let start = file.fill_buf()?;
     ensure!(!start.is_empty(), "the file is empty");
@@ -75,7 +77,6 @@ fn several_images(what: &str) -> String {
     format!("{what}; save each image as a file of its own")
 }
 
-/// The file has its name only once it is whole and on the disk.
 pub fn write(image: &Mat, path: &Path, format: Format) -> Result<()> {
     let pixel = PixelType::new(image.typ())?;
     let for_viewing = core::CV_MAKETYPE(core::CV_8U, image.channels());
@@ -86,17 +87,34 @@ pub fn write(image: &Mat, path: &Path, format: Format) -> Result<()> {
         path.display(),
         if format.holds(for_viewing) { ", or add --normalize to view it in 8 bits" } else { "" }
     );
-    let attempt = || -> Result<()> {
-        let mut file = AtomicWriteFile::open(path)?;
-        let mut out = BufWriter::with_capacity(1 << 16, &mut file);
+    let attempt = replace(path, |file| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
         match format {
             Format::Npy => npy::write(image, &mut out),
             Format::Png => png::write(image, &mut out),
             Format::Tif => tiff::write(image, &mut out),
             _ => picture::write(image, format, &mut out),
         }?;
-        out.into_inner().map_err(|failure| failure.into_error())?;
-        Ok(file.commit()?)
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+        Ok(out.flush()?)
+    });
+    attempt.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The file has its name only once it is whole and on the disk.
+fn replace(path: &Path, fill: impl FnOnce(&mut AtomicWriteFile) -> Result<()>) -> Result<()> {
+    // A rename asks only the folder's permission.
+    if let Ok(old) = fs::metadata(path) {
+        ensure!(old.is_file(), "it is not a regular file");
+        ensure!(!old.permissions().readonly(), "it is read-only");
+    }
+    // `AtomicWriteFile` needs room for 8 more bytes in the name, and would copy a link's mode, 777.
+    let is_long = path.file_name().is_some_and(|name| name.len() > 255 - 8);
+    let folder = path.parent().unwrap_or(path);
+    let detour =
+        (is_long || path.is_symlink()).then(|| tempfile::tempdir_in(folder)).transpose()?;
+    let first = detour.as_ref().map_or(path.into(), |folder| folder.path().join("output"));
+    let mut file = AtomicWriteFile::open(&first)?;
+    fill(&mut file)?;
+    file.commit()?;
+    Ok(detour.map_or(Ok(()), |_folder| fs::rename(first, path))?)
 }
