@@ -64,6 +64,16 @@ fn the_kernel_is_chosen_by_name_and_sees_the_defines() {
 }
 
 #[test]
+fn a_large_image_is_rehearsed_in_part_and_run_whole() {
+    let sandbox = Sandbox::new();
+    let pixels = 16_384 * 8200;
+    sandbox.write("in.pgm", [&b"P5 16384 8200 255 "[..], &vec![7; pixels]].concat());
+    sandbox.write("next.cl", gray_kernel("next", "OUT = IN + 1;"));
+    sandbox.expect("run next.cl in.pgm -o out.pgm", 0, &["the first 8193 of 8200 rows"]);
+    assert!(sandbox.read("out.pgm").ends_with(&vec![8; pixels]));
+}
+
+#[test]
 fn a_region_lies_in_the_whole_image() {
     let sandbox = Sandbox::new();
     let image = sandbox.noise("in.png", CV_8UC1);

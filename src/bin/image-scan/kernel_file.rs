@@ -13,6 +13,8 @@ use crate::clock::{Clock, Phase};
 use crate::station::Processor;
 use crate::terminal::report;
 
+const LARGEST_REHEARSED: usize = 128 << 20;
+
 pub struct KernelFile {
     source: Source<'static>,
     defines: Vec<Setting>,
@@ -93,22 +95,42 @@ impl Processor for Runner {
         let kernel = clock.time(Phase::Build, || self.kernel(pixel, ctx))?;
         let mut args = self.args.iter();
         let scan = args.try_fold(kernel.scan(), |scan, (name, text)| scan.parse_arg(name, text))?;
-        // A new one each time, or unwritten pixels would show the image before.
-        let mut result = UMat::new_def();
+        let mut guarded = None;
         if !self.passed_guard.contains(&pixel) {
+            let mut result = UMat::new_def();
+            let top = top_of_large(image, pixel, ctx)?;
+            let sample = top.as_ref().unwrap_or(image);
             // SAFETY: the user who names a kernel vouches for it, as for any program they start.
             let coverage =
-                clock.time(Phase::Guard, || unsafe { scan.run_guarded(image, &mut result) });
+                clock.time(Phase::Guard, || unsafe { scan.run_guarded(sample, &mut result) });
             judge(&coverage.map_err(with_advice)?, &kernel.signature().name, pixel)?;
             self.passed_guard.insert(pixel);
-        } else {
+            guarded = top.is_none().then_some(result);
+        }
+        let is_done = guarded.is_some();
+        // A new one each time, or unwritten pixels would show the image before.
+        self.result = guarded.unwrap_or_else(UMat::new_def);
+        if !is_done {
             // SAFETY: as above, and it has kept inside an image of this type.
-            clock.time(Phase::Kernels, || unsafe { scan.run(image, &mut result) })?;
+            clock.time(Phase::Kernels, || unsafe { scan.run(image, &mut self.result) })?;
         }
         clock.time(Phase::Kernels, || ctx.finish())?;
-        self.result = result;
         Ok(&self.result)
     }
+}
+
+/// A rehearsal takes about ten times its image's memory, so a large one is stood in for.
+fn top_of_large(image: &UMat, pixel: PixelType, ctx: &Context) -> Result<Option<UMat>> {
+    // Odd, so that work-groups overhang it.
+    let rows = (LARGEST_REHEARSED / (image.cols() as usize * pixel.size())) as i32 | 1;
+    // A copy of a region would lose its offset and surroundings.
+    if rows >= image.rows() || image.is_submatrix() {
+        return Ok(None);
+    }
+    report(format_args!("note: only the first {rows} of {} rows get a guarded run", image.rows()));
+    let mut top = UMat::new_def();
+    cvcl::ops::copy(&image.row_bounds(0, rows)?, &mut top, ctx)?;
+    Ok(Some(top))
 }
 
 /// The library's advice is for Rust callers.
