@@ -3,7 +3,7 @@
 use std::io::{Read, Seek};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use image::metadata::Orientation;
 use opencv::core::{CV_8U, CV_MAKETYPE, Mat};
 use opencv::imgproc::{COLOR_RGB2BGR, cvt_color_def};
@@ -46,10 +46,14 @@ pub fn read(
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
+    // Each 8x8 block takes a bit at least. A progressive scan would run on without them.
+    let blocks = usize::from(info.width) * usize::from(info.height) / 64;
+    ensure!(bytes.len() * 8 >= blocks, DAMAGED);
     let options = options.jpeg_set_out_colorspace(space);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&bytes), options);
-    // This makes an early end an error, without strict mode's refusal of harmless oddities.
-    decoder.set_incremental_mode(true);
+    // Headers often have harmless oddities, but a lenient scan makes up the pixels that it lacks.
+    decoder.decode_headers().context(DAMAGED)?;
+    decoder.set_options(options.set_strict_mode(true));
     let typ = CV_MAKETYPE(CV_8U, channels as i32);
     // SAFETY: the decoder writes every byte, or fails, and then nothing reads them.
     unsafe { image.create_rows_cols(info.height.into(), info.width.into(), typ) }?;
