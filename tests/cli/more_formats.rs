@@ -6,6 +6,7 @@ use std::process::Command;
 use fastrand::Rng;
 use opencv::core::{self, *};
 use opencv::imgproc::{COLOR_BGR2GRAY, cvt_color_def};
+use tiff::decoder::Decoder;
 use tiff::encoder::{TiffEncoder, colortype};
 use tiff::tags::Tag;
 
@@ -65,6 +66,10 @@ fn files_from_another_encoder_are_read_right() {
         (&photo, "tif -compress Zip -define tiff:tile-geometry=32x32", 0.0),
         (&photo, "tif -colorspace CMYK", 2.0),
         (&mask, "tif -compress Group4", 0.0),
+        (&mask, "tif -compress Group4 -define tiff:fill-order=lsb", 0.0),
+        (&photo, "tif -compress None -define tiff:fill-order=lsb", 0.0),
+        (&mask, "tif -compress None -depth 1", 0.0),
+        (&gray, "tif -depth 4", 17.0),
         (&photo, "webp -define webp:lossless=true", 0.0),
         (&photo, "bmp", 0.0),
         (&photo, "ppm -compress none", 0.0),
@@ -78,6 +83,25 @@ fn files_from_another_encoder_are_read_right() {
         sandbox.ok(&format!("apply copy in.{} -o out.png", options.split(' ').next().unwrap()));
         assert_close(&sandbox.load("out.png"), image, tolerance, options);
     }
+}
+
+#[test]
+fn a_tiff_says_what_its_alpha_is() {
+    let sandbox = Sandbox::new();
+    sandbox.save("in.png", &Mat::from_slice_2d(&[[Vec4b::from([50, 100, 250, 51])]]).unwrap());
+    magick(&sandbox, "-format tif -define tiff:alpha=associated");
+    sandbox.ok("apply copy in.tif -o out.tif");
+    sandbox.assert_picture("out.tif", &sandbox.load("in.png"));
+    let mut written = Decoder::new(File::open(sandbox.path("out.tif")).unwrap()).unwrap();
+    assert_eq!(written.get_tag_u32(Tag::ExtraSamples).unwrap(), 2);
+}
+
+#[test]
+fn tiles_in_separate_planes_are_refused_with_advice() {
+    let sandbox = Sandbox::new();
+    sandbox.save("in.png", &small_photograph());
+    magick(&sandbox, "-format tif -interlace plane -define tiff:tile-geometry=32x32");
+    sandbox.expect("apply copy in.tif -o no.png", 1, &["tiffcp -p contig"]);
 }
 
 #[test]
@@ -167,6 +191,28 @@ fn a_cut_file_of_any_format_is_an_error() {
 }
 
 #[test]
+fn a_jpeg_that_lacks_pixels_is_an_error_and_one_with_stray_bytes_is_not() {
+    let sandbox = Sandbox::new();
+    sandbox.save("whole.jpg", &photograph());
+    let whole = sandbox.read("whole.jpg");
+    let (half, end) = (whole.len() / 2, whole.len() - 2);
+    sandbox.write("in/ended.jpg", [&whole[..half], &whole[end..]].concat());
+    sandbox.write("in/gap.jpg", [&whole[..half / 2], &whole[half..]].concat());
+    sandbox.write(
+        "in/odd.jpg",
+        [&whole[..20], &[0; 9], &whole[20..end], &[0; 9], &whole[end..]].concat(),
+    );
+    sandbox.save("in.png", &small_photograph());
+    magick(&sandbox, "-format jpg -interlace JPEG");
+    let mut grown = sandbox.read("in.jpg");
+    let frame = grown.windows(2).position(|marker| marker == [0xff, 0xc2]).unwrap();
+    grown[frame + 5..frame + 9].fill(0x20);
+    sandbox.write("in/grown.jpg", grown);
+    sandbox.expect("apply copy in -o out", 1, &["cut short or damaged", "3 of 4 inputs"]);
+    sandbox.assert_picture("out/odd.png", &sandbox.load("whole.jpg"));
+}
+
+#[test]
 fn a_huge_header_is_refused_and_the_limit_can_be_moved() {
     let sandbox = Sandbox::new();
     sandbox.write("huge.pgm", b"P5 30000 30000 255 a");
@@ -194,6 +240,13 @@ fn normalize_stretches_finite_values_into_bytes() {
     write([-10.0, 0.0, 40.0]);
     sandbox.ok("apply copy in.npy -o out/ --normalize");
     sandbox.assert_picture("out/in.png", &Mat::from_slice_2d(&[[0u8, 51, 255]]).unwrap());
+    write([0.0, 1e-20, 5e-20]);
+    let large = [0, 1, 5].map(|value: i32| (value + 1_000_000_000).to_le_bytes()).concat();
+    sandbox.write("large.npy", npy("<i4", "False", "(1, 3)", &large));
+    sandbox.ok("apply copy in.npy large.npy -o out/ --normalize");
+    for name in ["out/in.png", "out/large.png"] {
+        sandbox.assert_picture(name, &Mat::from_slice_2d(&[[0u8, 51, 255]]).unwrap());
+    }
     write([0.0, f32::NAN, 1.0]);
     sandbox.expect("apply copy in.npy -o out/ --normalize", 1, &["in.npy", "NaN"]);
 }
