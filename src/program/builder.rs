@@ -72,7 +72,11 @@ impl<'a> ProgramBuilder<'a> {
 
     /// Adds a folder in which `#include` looks, after the including file's own.
     pub fn include_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.folders.push(folder.into());
+        let folder = folder.into();
+        if folder.as_os_str().as_encoded_bytes().contains(&0) {
+            return self.refuse(&folder.to_string_lossy(), "the folder has a NUL character");
+        }
+        self.folders.push(folder);
         self
     }
 
@@ -272,5 +276,34 @@ mod tests {
         for value in ["1\n#define B", "1\r2", "1 \\", "1 \\ ", "1 /* 2", "a\0", "1 ??/"] {
             assert!(check_macro("A", value).is_err(), "{value}");
         }
+    }
+
+    #[test]
+    fn a_folder_with_a_nul_is_refused() {
+        let ctx = Context::from_opencv().unwrap();
+        let error = ctx.program("").options("-I 'a\0b' -w").build().unwrap_err();
+        assert!(error.to_string().contains("the folder has a NUL"), "{error}");
+    }
+
+    #[test]
+    fn fuzzed_options_are_refused_or_read_back_the_same() {
+        let ctx = Context::from_opencv().unwrap();
+        let samples = [
+            r#"-D A=1 -DB -D "C(x, y)=x + y" -I 'a folder' -cl-mad-enable"#,
+            r#"-D S='"/*"' -Iinc -D DIG(a)=a, -cl-std=CL1.2 -w"#,
+        ];
+        crate::fuzz::fuzz_text(&samples, |text| {
+            let first = ctx.program("").options(text);
+            if first.first_error.is_some() {
+                return false;
+            }
+            let second = ctx.program("").options(&first.as_options());
+            assert!(second.first_error.is_none(), "{:?}", second.first_error);
+            assert_eq!(
+                (first.macros, first.folders, first.flags),
+                (second.macros, second.folders, second.flags)
+            );
+            true
+        });
     }
 }
