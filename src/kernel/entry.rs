@@ -5,7 +5,6 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use cl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_OUT_OF_RESOURCES};
-use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::types::{cl_command_queue, cl_event};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -15,7 +14,7 @@ use crate::context::pocl::{self, Grid, Variant};
 use crate::context::{Mem, cl};
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
-use crate::program::{Compiled, Program, Signature};
+use crate::program::{Compiled, Program, Signature, Target};
 
 /// The value of one parameter.
 #[derive(Debug, Clone, Copy)]
@@ -56,6 +55,7 @@ struct Arguments {
 pub(crate) struct Entry {
     pub compiled: Arc<Compiled>,
     index: usize,
+    /// For each device that it was built for.
     limits: Vec<Limits>,
     /// OpenCL keeps arguments in the kernel, so setting them and enqueueing is one step.
     arguments: Mutex<Arguments>,
@@ -72,7 +72,8 @@ impl Entry {
             return Err(Error::UnknownKernel { name: name.into(), present });
         };
         let kernel = signatures[index].instantiate(program.as_opencl3())?;
-        let limits = program.ctx.device_ids().into_iter().map(|device| {
+        let limits = program.compiled.target.devices(&program.ctx).iter().map(|device| {
+            let device = device.id();
             let required = kernel.get_compile_work_group_size(device)?.try_into().ok();
             Ok(Limits {
                 work_group_size: kernel.get_work_group_size(device)?,
@@ -91,7 +92,10 @@ impl Entry {
     }
 
     pub fn limits(&self, job: &Job<'_>) -> &Limits {
-        &self.limits[job.lane().device]
+        match self.compiled.target {
+            Target::Context => &self.limits[job.lane().device],
+            Target::Device(_) => &self.limits[0],
+        }
     }
 
     pub fn refuse(&self, reason: String) -> Error {
@@ -192,11 +196,7 @@ impl Arguments {
         }
         held.bytes.clear();
         if let Slot::Constant(_) = slot {
-            let (flags, data) =
-                (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-            // SAFETY: the bytes are only read, and before the call returns.
-            let buffer =
-                unsafe { Mem::create(job.ctx().as_raw(), flags, bytes.len(), data.cast()) }?;
+            let buffer = Mem::holding(job.ctx(), bytes)?;
             set_handle(buffer.get())?;
             held.buffer = Some(buffer);
         } else {
