@@ -14,6 +14,7 @@ use support::process::in_both_memory_modes;
 #[test]
 fn threads_mix_opencvs_calls_and_ours() {
     in_both_memory_modes(|ctx| {
+        // OpenCV rounds these to grids of one width, which PoCL needs when queues share a kernel.
         let mix = &mix::Mix::new(vec![Size::new(131, 67), Size::new(64, 200)], ctx)?;
         std::thread::scope(|scope| {
             for seed in 0..8 {
