@@ -1,6 +1,7 @@
 //! Allocation when memory is short.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use cl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
@@ -13,6 +14,9 @@ use super::job::Job;
 use super::layout::Shape;
 use crate::device::DeviceKind;
 use crate::error::{Error, ImageProblem, Result};
+
+/// Before each further try. PoCL frees a buffer a moment after its last command is seen to end.
+const PAUSES_MS: [u64; 5] = [0, 1, 4, 16, 80];
 
 impl Job<'_> {
     /// PoCL allocates an ordinary buffer at its first use, and aborts if it cannot. Asked for host
@@ -43,21 +47,23 @@ impl Job<'_> {
         })
     }
 
-    /// Calls `allocate` and, if memory is short, once more with all idle scratch memory freed.
+    /// Calls `allocate` and, if memory is short, again with all idle scratch memory freed.
     pub(super) fn making_room<T>(
         &self,
         bytes: usize,
         role: &dyn Display,
         mut allocate: impl FnMut() -> Result<T>,
     ) -> Result<T> {
-        match allocate() {
-            Err(error) if is_shortage(&error) => self.ctx().make_room()?,
-            outcome => return outcome,
+        let mut attempt =
+            || Some(allocate()).filter(|outcome| !outcome.as_ref().is_err_and(is_shortage));
+        if let Some(outcome) = attempt() {
+            return outcome;
         }
-        allocate().map_err(|error| match is_shortage(&error) {
-            true => ImageProblem::OutOfMemory(bytes).of(role),
-            false => error,
-        })
+        self.ctx().make_room()?;
+        let mut retries = PAUSES_MS.into_iter().map(Duration::from_millis).map(std::thread::sleep);
+        retries
+            .find_map(|()| attempt())
+            .unwrap_or_else(|| Err(ImageProblem::OutOfMemory(bytes).of(role)))
     }
 }
 

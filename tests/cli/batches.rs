@@ -49,12 +49,11 @@ fn skip_existing_leaves_finished_outputs_alone() {
 fn a_write_that_is_cut_off_leaves_no_file() {
     let sandbox = Sandbox::new();
     image::GrayImage::new(3000, 3000).save(sandbox.path("in.png")).unwrap();
-    // Intel's runtime takes the signal over, ignored or not, and crashes in its handler.
-    sandbox.ok("apply copy in.png -o out/warm.png --device pocl");
+    sandbox.ok("apply copy in.png -o out/warm.png");
     let program = sandbox.command("");
     for (trap, status) in [("", None), ("trap '' XFSZ;", Some(1))] {
         let script =
-            format!("{trap} ulimit -c 0 -f 4000; exec \"$0\" apply copy in.png -o out/a.npy --device pocl");
+            format!("{trap} ulimit -c 0 -f 4000; exec \"$0\" apply copy in.png -o out/a.npy");
         let mut shell = Command::new("bash");
         shell.args(["-c", &script]).arg(program.get_program()).current_dir(sandbox.path(""));
         assert_eq!(shell.output().unwrap().status.code(), status);

@@ -22,6 +22,7 @@ const POCL: Settings<'static> = &[
     ("OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT", "0"),
     ("MALLOC_MMAP_THRESHOLD_", "1000000"),
     ("MALLOC_ARENA_MAX", "1"),
+    ("POCL_MAX_PTHREAD_COUNT", "1"),
 ];
 const SIZE: Size = Size::new(4096, 4096);
 const WIDE: Size = Size::new(31, 31);
@@ -29,6 +30,8 @@ const CENTRE: Point = Point::new(-1, -1);
 
 /// Runs `work` with room for this many more 8UC1 images of [`SIZE`], and half of another.
 fn with_room<T>(images: u64, ctx: &Context, work: impl FnOnce() -> T) -> T {
+    // PoCL's one thread frees a command's buffers after it ends, but before it runs the next.
+    ctx.finish().and_then(|()| ctx.zeros(Size::new(1, 1), CV_8UC1)).unwrap();
     ctx.finish().unwrap();
     let (before, room) = (getrlimit(Resource::Data), (2 * images + 1) * SIZE.area() as u64 / 2);
     let current = Some(status_bytes("VmData").unwrap() + room);
@@ -61,7 +64,8 @@ fn each_allocation_of_a_call_may_fail() {
             let mut result = UMat::new_def();
             call(&mut result).and_then(|()| mean_of(&result, ctx))
         };
-        let calls: [(&str, f64, &dyn Fn() -> Result<f64>); 8] = [
+        type Mean<'a> = &'a dyn Fn() -> Result<f64>;
+        let calls: [(&str, f64, Mean<'_>); 8] = [
             ("zeros", 0.0, &|| mean_of(&ctx.zeros(SIZE, CV_8UC1)?, ctx)),
             ("pinned", 0.0, &|| mean_of(&ctx.pinned(SIZE, CV_8UC1)?, ctx)),
             ("an Image2D", 0.0, &|| {
