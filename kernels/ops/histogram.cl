@@ -173,13 +173,20 @@ __kernel GROUP_SIZE(LEADS * SLICES, 1) void use_counts(__global uint* counts, in
     double share = 1.0 / totals.s2;
     double4 best = 0;
     ulong2 below = totals.s01;
-    for (int bin = first; bin < end; ++bin) {
-        if (BINS > 256 && !counts[bin]) continue;
-        below += (ulong2)(1, bin) * counts[bin];
-        double2 low = convert_double2(below), high = convert_double2(totals.s23 - below);
-        if (fmin(low.s0, high.s0) * share < FLT_EPSILON) continue;
-        double gap = low.s1 / low.s0 - high.s1 / high.s0;
-        best = better(best, (double4)(low.s0 * high.s0 * gap * gap, bin, 0, 0));
+    // A batch of counts is asked for before found is needed.
+    enum { BATCH = LESSER(SHARE, 16) };
+    for (int start = first; start < end; start += BATCH) {
+        uint batch[BATCH], found = 0;
+        UNROLL for (int i = 0; i < BATCH; ++i) found |= batch[i] = counts[start + i];
+        if (BINS > 256 && !found) continue;
+        UNROLL for (int i = 0; i < BATCH; ++i) {
+            if (BINS > 256 && !batch[i]) continue;
+            below += (ulong2)(1, start + i) * batch[i];
+            double2 low = convert_double2(below), high = convert_double2(totals.s23 - below);
+            if (fmin(low.s0, high.s0) * share < FLT_EPSILON) continue;
+            double gap = low.s1 / low.s0 - high.s1 / high.s0;
+            best = better(best, (double4)(low.s0 * high.s0 * gap * gap, start + i, 0, 0));
+        }
     }
     for (int half_size = LEADS / 2; half_size > 0; half_size /= 2) {
         if (item >= half_size && item < 2 * half_size) scores[item] = best;

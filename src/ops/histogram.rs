@@ -97,7 +97,10 @@ pub(super) fn count(
     let items = job.group_size(items, |_| 0);
     let copies = job.device().local_room() / (4 * BYTE_BINS * pixel.channels);
     let copies = 1 << copies.clamp(1, tuning.histogram_copies).ilog2();
-    let kernels = job.kernels(&Histogram { spans: walk.spans, bins, items, copies, purpose })?;
+    // Each lead keeps a score and two totals in local memory.
+    let leads = job.group_size(items.min(bins), |leads| 48 * leads + 4 * items);
+    let kernels =
+        job.kernels(&Histogram { spans: walk.spans, bins, items, leads, copies, purpose })?;
 
     let groups = walk.groups(job, items, per_unit);
     let histograms = if bins > BYTE_BINS && tuning.cooperative { 1 } else { groups };
@@ -123,6 +126,8 @@ struct Histogram {
     spans: Spans,
     bins: usize,
     items: usize,
+    /// The work-items that each go through a share of the bins.
+    leads: usize,
     copies: usize,
     purpose: Use,
 }
@@ -133,14 +138,13 @@ impl Template for Histogram {
     }
 
     fn write<'a>(&self, program: ProgramBuilder<'a>, _: &Tuning) -> ProgramBuilder<'a> {
-        let leads = self.items.min(BYTE_BINS);
         self.spans
             .write(program)
             .define("BINS", self.bins)
             .define("ITEMS", self.items)
             .define("COPIES", self.copies)
-            .define("LEADS", leads)
-            .define("SLICES", self.items / leads)
+            .define("LEADS", self.leads)
+            .define("SLICES", self.items / self.leads)
             .define("EQUALIZE", self.purpose == Use::Equalize)
             .define("OTSU", self.purpose == Use::Otsu)
             .source(kernel_file!("histogram.cl"))

@@ -122,7 +122,8 @@ impl Code {
         self.inputs
             .iter()
             .chain([&self.result()])
-            .map(|pixel| pixel.scalar.size())
+            // Wide vectors of three doubles would be gathered, which is slower than none.
+            .map(|pixel| if pixel.size() == 24 { 32 } else { pixel.scalar.size() })
             .max()
             .unwrap_or(1)
     }
