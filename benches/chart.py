@@ -40,10 +40,10 @@ def main() -> None:
     for y, row in enumerate(rows):
         axes.annotate(f"{row['cvcl']:.1f}", (row["cvcl"], y), (-8, -3), textcoords="offset points", ha="right")
         lead = f"{row['t_api'] / row['cvcl']:.1f}×"
-        axes.annotate(lead, (row["t_api"], y), (8, -3), textcoords="offset points")
+        axes.annotate(lead, (row["t_api"], y), (0, 6), textcoords="offset points", ha="center")
         axes.hlines(y, row["cvcl"], row["t_api"], color="#d0d7de", zorder=1)
     axes.set_xscale("log")
-    axes.margins(x=0.12)
+    axes.margins(x=0.12, y=0.1)
     axes.set_yticks(range(len(rows)), ROWS)
     axes.invert_yaxis()
     axes.set_xlabel("microseconds a call (less is better)")
