@@ -60,7 +60,7 @@ pub(super) fn drain() {
 fn drain_until(deadline: Instant) {
     let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
     let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);
-    let marks: Vec<_> = lanes.filter_map(|lane| lane.mark().ok()).collect();
+    let marks: Vec<_> = lanes.flat_map(|lane| Vec::from_iter(lane.marks())).flatten().collect();
     drop(adopted);
     for done in marks {
         while matches!(done.is_complete(), Ok(false)) && Instant::now() < deadline {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use opencl3::types::{cl_command_queue, cl_mem};
@@ -54,6 +55,7 @@ pub(crate) struct Lane {
     calls: AtomicU32,
     checkpoint: Mutex<Option<Event>>,
     on_pocl: Option<Counted>,
+    profiling: OnceLock<(Shared, Option<Counted>)>,
 }
 
 impl Lane {
@@ -62,6 +64,7 @@ impl Lane {
         execution.use_opencl()?;
         let is_pocl = execution.get_device()?.version()?.to_lowercase().contains("pocl");
         Ok(Self {
+            profiling: OnceLock::new(),
             on_pocl: is_pocl.then(Counted::new),
             queue: Shared(execution.get_queue()?.ptr()?),
             execution: Mutex::new(execution),
@@ -90,17 +93,29 @@ impl Lane {
     pub fn profiling_queue(&self) -> Result<cl_command_queue> {
         // OpenCV creates it on first use, without a lock of its own.
         let execution = self.execution.lock();
-        Ok(execution.get_queue()?.get_profiling_queue()?.ptr()?)
+        let queue = execution.get_queue()?.get_profiling_queue()?.ptr()?;
+        self.profiling.get_or_init(|| (Shared(queue), self.is_pocl().then(Counted::new)));
+        Ok(queue)
     }
 
     /// An event for everything queued so far, flushed so that other queues can wait for it.
     pub fn mark(&self) -> Result<Event> {
-        // SAFETY: the queue is live, and the call hands its event over.
+        self.mark_on(self.queue())
+    }
+
+    /// A [`mark`](Self::mark), and one for the profiling queue if there is one.
+    pub fn marks(&self) -> impl Iterator<Item = Result<Event>> {
+        let queues = [self.queue].into_iter().chain(self.profiling.get().map(|own| own.0));
+        queues.map(|queue| self.mark_on(queue.0))
+    }
+
+    fn mark_on(&self, queue: cl_command_queue) -> Result<Event> {
+        // SAFETY: the lane keeps both its queues alive, and the call hands its event over.
         unsafe {
             let event = Event::from_call(|event| {
-                cl!(clEnqueueMarkerWithWaitList(self.queue(), 0, ptr::null(), event))
+                cl!(clEnqueueMarkerWithWaitList(queue, 0, ptr::null(), event))
             })?;
-            cl!(clFlush(self.queue()))?;
+            cl!(clFlush(queue))?;
             Ok(event)
         }
     }
