@@ -1,8 +1,8 @@
 //! Keeps PoCL from aborting when one kernel runs on two queues at once.
 //!
-//! PoCL loads a kernel again for each wider grid, and for an offset. When a launch ends it releases
-//! the copy that was used last, whichever its own was, and fails an assertion if that one is idle.
-//! So a launch that may change which copy is in use runs alone.
+//! PoCL loads a kernel again for each wider grid. When a launch ends it releases the copy that was
+//! used last, whichever its own was, and fails an assertion if that one is idle. So a launch that
+//! may change which copy is in use runs alone.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -28,11 +28,8 @@ pub(crate) struct Variant {
     pub local: Option<[usize; 3]>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Grid {
-    pub global: [usize; 3],
-    pub has_offset: bool,
-}
+/// A global size.
+type Grid = [usize; 3];
 
 /// One of PoCL's queues, for as long as it lives.
 pub(super) struct Counted(());
@@ -66,7 +63,7 @@ pub(crate) fn launch(
         in_use.clear();
     }
     let serves = |used: &Grid| match variant.local {
-        Some(_) => used.width() >= grid.width() && used.has_offset >= grid.has_offset,
+        Some(_) => used.iter().max() >= grid.iter().max(),
         None => *used == grid,
     };
     if in_use.get(&variant).is_some_and(serves) {
@@ -77,10 +74,4 @@ pub(crate) fn launch(
     drain();
     in_use.insert(variant, grid);
     Ok(())
-}
-
-impl Grid {
-    fn width(&self) -> usize {
-        self.global.into_iter().max().unwrap_or(0)
-    }
 }

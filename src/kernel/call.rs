@@ -4,12 +4,14 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use cl3::event as stamp;
-use smallvec::{SmallVec, smallvec};
+use opencl3::types::{cl_command_queue, cl_event};
+use smallvec::SmallVec;
 
 use super::argument::{Access, Argument, Form, ImageUse};
 use super::coverage::Coverage;
 use super::entry::{Entry, Slot};
-use super::range::{Range, Ranges, Sizes};
+use super::grouping::{Grouping, Room, padded};
+use super::range::{Range, Sizes};
 use super::{check, guard};
 use crate::context::Event;
 use crate::device::DRIVER_LOCAL_BYTES;
@@ -45,6 +47,14 @@ struct Placed<'a> {
     image: Option<(&'a ImageUse, &'a View)>,
 }
 
+/// What is queued for a call.
+struct Dispatch<'a> {
+    entry: &'a Entry,
+    range: Range,
+    /// The size that was asked for, if `entry` is the kernel's bounded form and `range` is padded.
+    bounds: Option<[usize; 3]>,
+}
+
 impl<'a> Call<'a> {
     pub fn new(entry: &'a Entry, pixel_types: &'a [(usize, PixelType)]) -> Self {
         Self {
@@ -63,8 +73,10 @@ impl<'a> Call<'a> {
     /// # Safety
     /// The kernel stays inside its arguments.
     pub unsafe fn run(&self, job: &mut Job<'_>, views: &[View]) -> Result<()> {
-        // SAFETY: passed on to the caller.
-        self.checked(job, views, |job, views, ranges| unsafe { self.enqueue(job, views, ranges) })
+        // SAFETY: the arguments are checked, and the rest is passed on to the caller.
+        self.checked(job, views, |job, views, dispatch| unsafe {
+            self.enqueue(job, job.queue(), views, dispatch, null_mut())
+        })
     }
 
     /// Runs the kernel alone on the device, and waits for it.
@@ -72,22 +84,21 @@ impl<'a> Call<'a> {
     /// # Safety
     /// As for [`run`](Self::run).
     pub unsafe fn run_timed(&self, job: &mut Job<'_>, views: &[View]) -> Result<Timings> {
-        self.checked(job, views, |job, views, ranges| {
-            let (queue, slots) = (job.lane().profiling_queue()?, self.slots(views));
+        self.checked(job, views, |job, views, dispatch| {
+            let queue = job.lane().profiling_queue()?;
             job.lane().finish()?;
-            let (mut waiting, mut running) = (None, Duration::ZERO);
-            for range in ranges {
-                // SAFETY: the arguments are checked, and the rest is passed on to the caller.
-                let event = unsafe {
-                    Event::from_call(|event| self.entry.enqueue(job, queue, &slots, range, event))
-                }?;
-                event.wait()?;
-                let start = event.time(stamp::CL_PROFILING_COMMAND_START)?;
-                let queued = event.time(stamp::CL_PROFILING_COMMAND_QUEUED)?;
-                waiting.get_or_insert(start.saturating_sub(queued));
-                running += event.time(stamp::CL_PROFILING_COMMAND_END)?.saturating_sub(start);
-            }
-            Ok(Timings { waiting: waiting.unwrap_or_default(), running })
+            // SAFETY: the arguments are checked, and the rest is passed on to the caller.
+            let event = unsafe {
+                Event::from_call(|event| self.enqueue(job, queue, views, dispatch, event))
+            }?;
+            event.wait()?;
+            let queued = event.time(stamp::CL_PROFILING_COMMAND_QUEUED)?;
+            let start = event.time(stamp::CL_PROFILING_COMMAND_START)?;
+            let end = event.time(stamp::CL_PROFILING_COMMAND_END)?;
+            Ok(Timings {
+                waiting: start.saturating_sub(queued),
+                running: end.saturating_sub(start),
+            })
         })
     }
 
@@ -96,9 +107,11 @@ impl<'a> Call<'a> {
     /// # Safety
     /// The kernel stays inside its arguments and their guard bands.
     pub unsafe fn run_guarded(&self, job: &mut Job<'_>, views: &[View]) -> Result<Vec<Coverage>> {
-        self.checked(job, views, |job, views, ranges| {
+        self.checked(job, views, |job, views, dispatch| {
             // SAFETY: passed on to the caller.
-            let enqueue = |views: &[View]| unsafe { self.enqueue(job, views, ranges) };
+            let enqueue = |views: &[View]| unsafe {
+                self.enqueue(job, job.queue(), views, dispatch, null_mut())
+            };
             // `__constant` memory cannot be written, and has no room for bands.
             let is_guarded = |index: usize| !self.is_constant(index);
             let images = self.images(views).filter(|image| is_guarded(image.0));
@@ -117,13 +130,22 @@ impl<'a> Call<'a> {
     }
 
     /// # Safety
-    /// The arguments are checked, and the kernel stays inside them.
-    unsafe fn enqueue(&self, job: &Job<'_>, views: &[View], ranges: &[Range]) -> Result<()> {
-        let slots = self.slots(views);
-        // SAFETY: passed on to the caller.
-        let enqueue =
-            |range| unsafe { self.entry.enqueue(job, job.queue(), &slots, range, null_mut()) };
-        ranges.iter().try_for_each(enqueue)
+    /// The arguments are checked, the kernel stays inside them, and `queue` is one of the job's.
+    unsafe fn enqueue(
+        &self,
+        job: &Job<'_>,
+        queue: cl_command_queue,
+        views: &[View],
+        dispatch: &Dispatch<'_>,
+        event: *mut cl_event,
+    ) -> Result<()> {
+        let mut slots = self.slots(views);
+        if let Some(bounds) = dispatch.bounds {
+            slots.extend(bounds.map(|size| Slot::Int(size as i32)));
+        }
+        // SAFETY: a padded range runs the kernel only within the bounds, and the rest is passed on
+        // to the caller.
+        unsafe { dispatch.entry.enqueue(job, queue, &slots, &dispatch.range, event) }
     }
 
     /// Checks everything, packs the regions that ask for it, and runs `launch` on the result.
@@ -131,7 +153,7 @@ impl<'a> Call<'a> {
         &self,
         job: &mut Job<'_>,
         originals: &[View],
-        launch: impl FnOnce(&Job<'_>, &[View], &[Range]) -> Result<T>,
+        launch: impl FnOnce(&Job<'_>, &[View], &Dispatch<'_>) -> Result<T>,
     ) -> Result<T> {
         self.check_count(originals)?;
         self.check_overlap(originals)?;
@@ -151,7 +173,7 @@ impl<'a> Call<'a> {
                 trimmed.push(copy);
             }
         }
-        let result = launch(job, &views, &self.ranges(job, &views)?)?;
+        let result = launch(job, &views, &self.dispatch(job, &views)?)?;
         for ((_, image, original), view) in self.images(originals).zip(&views) {
             if image.writes() && view.mem != original.mem {
                 job.copy(view, original)?;
@@ -311,7 +333,7 @@ impl<'a> Call<'a> {
         Error::Argument { parameter: signature.place(index).to_string(), declared, given }
     }
 
-    fn ranges(&self, job: &Job<'_>, views: &[View]) -> Result<Ranges> {
+    fn dispatch(&self, job: &Job<'_>, views: &[View]) -> Result<Dispatch<'a>> {
         let (limits, device) = (self.entry.limits(job), job.device());
         let global =
             self.global.clone().or_else(|| self.default_global(views)).ok_or_else(|| {
@@ -331,14 +353,24 @@ impl<'a> Call<'a> {
                     .into(),
             ));
         }
+        let as_asked = Dispatch { entry: self.entry, range, bounds: None };
         if range.local.is_some() || facts.sees_groups {
-            return Ok(smallvec![range]);
+            return Ok(as_asked);
         }
-        let most_items = limits.work_group_size.min(device.max_work_item_sizes[0]);
-        Ok(range.split(
-            [most_items, device.max_work_item_sizes.get(1).copied().unwrap_or(1)],
-            device.kind,
-        ))
+        let bounded = |group| {
+            let holds =
+                |entry: &&Entry| Room::new(device, entry.limits(job).work_group_size).holds(&group);
+            let entry = self.entry.bounded(job).filter(holds)?;
+            let whole = Range { global: padded(range.global, group), local: Some(group), ..range };
+            Some(Dispatch { entry, range: whole, bounds: Some(range.global) })
+        };
+        Ok(match Room::new(device, limits.work_group_size).grouping(range.global) {
+            Grouping::Exact(group) => {
+                Dispatch { range: Range { local: Some(group), ..range }, ..as_asked }
+            }
+            Grouping::Padded(group) => bounded(group).unwrap_or(as_asked),
+            Grouping::Driver => as_asked,
+        })
     }
 
     /// The size of the outputs that are passed with their steps, if they agree. A bare pointer

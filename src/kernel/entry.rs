@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_OUT_OF_RESOURCES};
 use opencl3::types::{cl_command_queue, cl_event};
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::range::Range;
-use crate::context::pocl::{self, Grid, Variant};
+use crate::context::pocl::{self, Variant};
 use crate::context::{Mem, cl};
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
@@ -59,6 +59,8 @@ pub(crate) struct Entry {
     limits: Vec<Limits>,
     /// OpenCL keeps arguments in the kernel, so setting them and enqueueing is one step.
     arguments: Mutex<Arguments>,
+    /// For each of the context's devices.
+    bounded: Box<[OnceLock<Option<Entry>>]>,
 }
 
 impl Entry {
@@ -84,7 +86,18 @@ impl Entry {
         let limits = limits.collect::<opencl3::Result<_>>().during("clGetKernelWorkGroupInfo")?;
         let held = signatures[index].parameters.iter().map(|_| Held::default()).collect();
         let arguments = Mutex::new(Arguments { kernel, held });
-        Ok(Self { compiled: program.compiled.clone(), index, limits, arguments })
+        let bounded = program.ctx.devices().iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { compiled: program.compiled.clone(), index, limits, arguments, bounded })
+    }
+
+    /// The form that [skips work-items past a size](Compiled::bounded), if this kernel can have one.
+    pub fn bounded(&self, job: &Job<'_>) -> Option<&Self> {
+        let device = job.lane().device;
+        let build = || {
+            let (program, name) = self.compiled.bounded(job.ctx(), self.index, device)?;
+            Self::new(&program, &name).ok()
+        };
+        self.bounded[device].get_or_init(build).as_ref()
     }
 
     pub fn signature(&self) -> &Signature {
@@ -121,7 +134,6 @@ impl Entry {
             // SAFETY: passed on to the caller.
             unsafe { arguments.set(job, index, slot) }?;
         }
-        let offset = if range.offset == [0; 3] { null() } else { range.offset.as_ptr() };
         let local = range.local.as_ref().map_or(null(), |local| local.as_ptr());
         let (kernel, dimensions) = (arguments.kernel.get(), range.dimensions as u32);
         let global = range.global.as_ptr();
@@ -131,7 +143,7 @@ impl Entry {
                 queue,
                 kernel,
                 dimensions,
-                offset,
+                null(),
                 global,
                 local,
                 0,
@@ -142,11 +154,7 @@ impl Entry {
         let outcome = if job.lane().is_pocl() {
             let variant =
                 Variant { program: self.compiled.key, kernel: self.index, local: range.local };
-            pocl::launch(
-                variant,
-                Grid { global: range.global, has_offset: !offset.is_null() },
-                enqueue,
-            )
+            pocl::launch(variant, range.global, enqueue)
         } else {
             enqueue()
         };

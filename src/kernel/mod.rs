@@ -6,6 +6,7 @@ mod check;
 mod compare;
 mod coverage;
 mod entry;
+mod grouping;
 mod guard;
 mod launch;
 mod range;

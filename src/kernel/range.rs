@@ -1,36 +1,25 @@
 //! Global and local sizes. Pure functions.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::entry::Limits;
-use crate::device::{Device, DeviceKind};
+use crate::device::Device;
 
 /// One `clEnqueueNDRangeKernel`. Unused dimensions have size 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Range {
     pub dimensions: usize,
-    pub offset: [usize; 3],
     pub global: [usize; 3],
     pub local: Option<[usize; 3]>,
 }
 
 pub(super) type Sizes = SmallVec<[usize; 3]>;
-pub(super) type Ranges = SmallVec<[Range; 6]>;
-
-/// Good work-groups, best first, as width and height.
-const GPU_GROUPS: &[[usize; 2]] = &[[64, 4], [32, 8], [128, 2], [256, 1], [128, 1]];
-const CPU_GROUPS: &[[usize; 2]] = &[[128, CPU_ROWS], [64, CPU_ROWS], [128, 1], [64, 1]];
-/// A CPU device spends as long on starting a group as on a hundred light work-items.
-const CPU_ROWS: usize = 8;
-
-/// Below this, a second launch costs a GPU more than poor work-groups do.
-const ITEMS_WORTH_A_SPLIT: usize = 1 << 16;
 
 impl Range {
     /// `groups` work-groups of size `local`, in two dimensions.
     pub fn of_groups(groups: [usize; 2], local: [usize; 2]) -> Self {
         let global = [groups[0] * local[0], groups[1] * local[1], 1];
-        Self { dimensions: 2, offset: [0; 3], global, local: Some([local[0], local[1], 1]) }
+        Self { dimensions: 2, global, local: Some([local[0], local[1], 1]) }
     }
 
     /// Checks a caller's sizes against each other, the kernel and the device.
@@ -63,7 +52,7 @@ impl Range {
             }
             (given, required) => given.or(required),
         };
-        let mut range = Self { dimensions, offset: [0; 3], global: widen(global), local };
+        let mut range = Self { dimensions, global: widen(global), local };
         if round_up {
             range.round_up_as_opencv();
         }
@@ -103,56 +92,6 @@ impl Range {
         }
         Ok(())
     }
-
-    /// Picks work-groups for a kernel that sees nothing but its global id.
-    ///
-    /// Left to itself a driver needs a group that divides the size: at a prime width a GPU runs
-    /// nearly empty groups, and PoCL compiles again for each new shape. So the bulk runs in a good
-    /// group, and any columns and rows left over run in further launches. A group has at `most` so
-    /// many work-items, and rows.
-    pub(super) fn split(self, most: [usize; 2], kind: DeviceKind) -> Ranges {
-        let [width, height, depth] = self.global;
-        let bulk = height / CPU_ROWS * CPU_ROWS;
-        let rows =
-            |first, count| Self { offset: [0, first, 0], global: [width, count, depth], ..self };
-        if kind != DeviceKind::Cpu || bulk == 0 || bulk == height {
-            return self.split_columns(most, kind);
-        }
-        let parts = [rows(0, bulk), rows(bulk, height - bulk)];
-        parts.into_iter().flat_map(|part| part.split_columns(most, kind)).collect()
-    }
-
-    fn split_columns(self, most: [usize; 2], kind: DeviceKind) -> Ranges {
-        let [width, height, depth] = self.global;
-        let is_cpu = kind == DeviceKind::Cpu;
-        let fits = |[x, y]: &[usize; 2]| {
-            x * y <= most[0] && *y <= most[1] && *x <= width && height % y == 0
-        };
-        let mut groups = if is_cpu { CPU_GROUPS } else { GPU_GROUPS }.iter().copied().filter(fits);
-        let columns = |first: usize, count: usize, group: Option<[usize; 2]>| Self {
-            offset: [first, self.offset[1], 0],
-            global: [count, height, depth],
-            local: group.map(|[x, y]| [x, y, 1]),
-            ..self
-        };
-        if let Some(group) = groups.clone().find(|[x, _]| width % x == 0) {
-            return smallvec![columns(0, width, Some(group))];
-        }
-        let is_large = width.saturating_mul(height).saturating_mul(depth) >= ITEMS_WORTH_A_SPLIT;
-        let narrow = |x| [[x, CPU_ROWS], [x, 1]].into_iter().find(fits);
-        let shapes: &[_] = match is_cpu {
-            true => &[groups.next(), narrow(16), narrow(1)],
-            false => &[groups.next().filter(|_| is_large)],
-        };
-        let (mut parts, mut first) = (Ranges::new(), 0);
-        for group in shapes.iter().flatten() {
-            let count = (width - first) / group[0] * group[0];
-            parts.extend((count > 0).then(|| columns(first, count, Some(*group))));
-            first += count;
-        }
-        parts.extend((first < width).then(|| columns(first, width - first, None)));
-        parts
-    }
 }
 
 #[cfg(test)]
@@ -160,7 +99,7 @@ mod tests {
     use super::*;
 
     fn range(dimensions: usize, global: [usize; 3], local: Option<[usize; 3]>) -> Range {
-        Range { dimensions, offset: [0; 3], global, local }
+        Range { dimensions, global, local }
     }
 
     #[test]
@@ -174,28 +113,6 @@ mod tests {
         ] {
             given.round_up_as_opencv();
             assert_eq!(given.global, rounded);
-        }
-    }
-
-    #[test]
-    fn a_split_covers_each_item_once_in_whole_groups() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for _ in 0..5000 {
-            let global = [random.usize(1..3000), random.usize(1..3000), 1];
-            let kind = random.choice([DeviceKind::Cpu, DeviceKind::Gpu]).unwrap();
-            let most = random.choice([[1, 1], [64, 64], [256, 256], [1024, 1]]).unwrap();
-            let mut next = [0; 3];
-            for part in range(2, global, None).split(most, kind) {
-                assert_eq!(part.offset, next);
-                let [x, y, _] = part.local.unwrap_or([1; 3]);
-                assert!(part.global[0] > 0 && x * y <= most[0] && y <= most[1]);
-                assert_eq!((part.global[0] % x, part.global[1] % y), (0, 0));
-                next[0] += part.global[0];
-                if next[0] == global[0] {
-                    next = [0, next[1] + part.global[1], 0];
-                }
-            }
-            assert_eq!(next, [0, global[1], 0]);
         }
     }
 }

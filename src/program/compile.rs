@@ -33,6 +33,14 @@ pub(crate) struct Compiled {
     pub target: Target,
     /// The same for the same source and flags on the same kind of device.
     pub key: blake3::Hash,
+    /// Kept for a caller's program, whose kernels may need a second build.
+    pub(super) recipe: Option<Recipe>,
+}
+
+/// All that the compiler was given.
+pub(super) struct Recipe {
+    pub unit: String,
+    pub flags: String,
 }
 
 /// Whose program it is, and so which devices it is built for.
@@ -91,11 +99,15 @@ pub(super) fn cached(
     let key = key(ctx, target, unit, flags);
     let programs = ctx.state::<Programs>();
     programs.by_key.get(&(key, target), || {
-        let compiled = load(ctx, target, &key, flags)
-            .map_or_else(|| compile(ctx, target, &key, unit, flags), Ok)?;
+        let (origin, (program, facts)) = match load(ctx, &key, flags) {
+            Some(loaded) => (Origin::DiskCache, loaded),
+            None => (Origin::Compiler, compile(ctx, target, &key, unit, flags)?),
+        };
         ctx.drain_at_exit();
         programs.built.fetch_add(1, Ordering::Relaxed);
-        Ok(compiled)
+        let recipe =
+            (target == Target::Context).then(|| Recipe { unit: unit.into(), flags: flags.into() });
+        Ok(Compiled { program, facts, origin, target, key, recipe })
     })
 }
 
@@ -116,7 +128,7 @@ fn compile(
     key: &blake3::Hash,
     unit: &str,
     flags: &str,
-) -> Result<Compiled> {
+) -> Result<(Program, Facts)> {
     let (program, logs) = from_source(ctx, target, unit, flags)?;
     let mut signatures = Signature::query_all(&program, unit)?;
     // Drivers list kernels in any order.
@@ -134,18 +146,18 @@ fn compile(
             postcard::to_stdvec(&(&facts, binary)).ok()
         });
     }
-    Ok(Compiled { program, facts, origin: Origin::Compiler, target, key: *key })
+    Ok((program, facts))
 }
 
 /// Any failure here just means a build from source.
-fn load(ctx: &Context, target: Target, key: &blake3::Hash, flags: &str) -> Option<Compiled> {
+fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<(Program, Facts)> {
     let entry = disk::load(key)?;
     let (facts, binary): (Facts, &[u8]) = postcard::from_bytes(&entry).ok()?;
     let (context, devices) = (ctx.to_opencl3().ok()?, ctx.device_ids());
     // SAFETY: the checksum shows that this driver made this binary, and that it is whole.
     let mut program = unsafe { Program::create_from_binary(&context, &devices, &[binary]) }.ok()?;
     program.build(&devices, flags).ok()?;
-    Some(Compiled { program, facts, origin: Origin::DiskCache, target, key: *key })
+    Some((program, facts))
 }
 
 /// The program and the compiler's log for each device.

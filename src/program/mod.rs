@@ -1,5 +1,6 @@
 //! OpenCL C source, built for a context's devices.
 
+mod bounded;
 mod builder;
 mod compile;
 mod disk;
