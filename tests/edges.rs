@@ -208,6 +208,41 @@ fn small_kernels_that_cannot_be_padded_run_as_asked() -> Result<()> {
 }
 
 #[test]
+fn small_kernels_run_as_asked_when_the_second_build_fails() -> Result<()> {
+    let ctx = other_context();
+    let program = ctx.program(format!("{ADD}\n#pragma GCC poison add")).define("VALUE", 2);
+    let add = program.build()?.kernel("add")?;
+    assert_eq!(builds(&ctx, || assert_adds(&add, 2, |launch| launch)), 0);
+    Ok(())
+}
+
+#[test]
+fn programs_that_may_have_variables_are_built_once() {
+    in_new_process(&[("OPENCV_OPENCL_DEVICE", "Portable:CPU:")], || {
+        let ctx = context();
+        let program = ctx.program(ADD).define("VALUE", 2).options("-cl-std=CL3.0").build().unwrap();
+        assert_adds(&program.kernel("add").unwrap(), 2, |launch| launch);
+        assert_eq!(ctx.programs_built(), 1);
+    });
+}
+
+#[test]
+fn workers_share_a_kernel_at_growing_sizes() {
+    let (ctx, add) = (context(), kernel(&ADD.replace("VALUE", "1"), "add"));
+    let work = |seed| {
+        let (_worker, mut random) = (ctx.worker().unwrap(), Rng::with_seed(seed));
+        let (mut out, mut expected) = (buffer_of(&vec![0; 2 * ITEMS], &ctx), vec![0; 2 * ITEMS]);
+        for most in (1..=100).map(|step| step * ITEMS / 50) {
+            let items = random.usize(most / 2..most);
+            unsafe { add.launch().buffer_mut(&mut out).global([items]).run() }.unwrap();
+            expected[..items].iter_mut().for_each(|count| *count += 1);
+        }
+        assert!(read_buffer(&out, 2 * ITEMS, &ctx) == expected, "seed {seed}");
+    };
+    std::thread::scope(|scope| (0..3).for_each(|seed| drop(scope.spawn(move || work(seed)))));
+}
+
+#[test]
 fn small_constants_in_a_kernel_keep_their_values() {
     const SOURCE: &str = "
         __kernel void add(__global int* out, int n) {

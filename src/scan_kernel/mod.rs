@@ -16,7 +16,7 @@ use crate::pixel::PixelType;
 use crate::program::Memo;
 
 /// Runs the kernel `name` of `source` over `image` and returns the result, of the same kind, size
-/// and type. The program is compiled once. A `UMat` is read in place and the work is only queued.
+/// and type. The program is cached. A `UMat` is read in place and the work is only queued.
 ///
 /// There is one work-item for each pixel, with x as dimension 0. Pixels that the kernel leaves
 /// unwritten are zero. The kernel has one of these signatures, and its integers' names say what
