@@ -35,10 +35,18 @@ struct InFlight {
     touches: Touches,
 }
 
-/// A reusable device buffer.
+/// Whose memory a buffer lies in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Home {
+    Device,
+    Host,
+}
+
+/// A reusable buffer.
 pub(crate) struct Scratch {
     pub mem: Mem,
     pub bytes: usize,
+    pub home: Home,
 }
 
 pub(crate) struct Lane {

@@ -28,7 +28,7 @@ use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
 pub use handle::Event;
 pub(crate) use handle::{Mem, Shared, cl, log_failure, mem_info, runtime};
-pub(crate) use lane::{Lane, Scratch, Touch, Touches};
+pub(crate) use lane::{Home, Lane, Scratch, Touch, Touches};
 pub use queue::{Queue, QueueOptions};
 #[cfg(feature = "gl")]
 pub(crate) use startup::require_opencl;
@@ -152,7 +152,7 @@ impl Context {
         self.enter()?.lane.finish().map_err(|error| error.at(caller))
     }
 
-    /// The bytes of device memory kept between calls for intermediate results and transfers.
+    /// The bytes kept between calls for intermediate results and transfers.
     pub fn scratch_bytes(&self) -> usize {
         let bytes = |lane: &Lane| lane.scratch.lock().iter().map(|s| s.bytes).sum::<usize>();
         self.lanes().iter().map(|lane| bytes(lane)).sum()

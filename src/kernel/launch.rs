@@ -316,6 +316,7 @@ impl<'a> Launch<'a> {
             return Err(call.entry.refuse(rule.into()));
         }
         ctx.job(|job| {
+            job.expect_callers_kernel();
             let (mut memory, mut views) = (memory.into_iter(), SmallVec::<[View; 4]>::new());
             let mut index = 0;
             for argument in &call.arguments {

@@ -1,96 +1,216 @@
 //! Copies within host memory, on several cores.
 
-use std::cell::Cell;
+use std::ptr::copy_nonoverlapping;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use opencv::core::Mat;
 use opencv::prelude::*;
-use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
+use parking_lot::RwLock;
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::image::Input;
 use super::job::{DESTINATION, SOURCE};
 use super::layout::Shape;
+use super::transfer::Direction;
 use crate::error::Result;
 
-const BAND_BYTES: usize = 128 << 10;
-/// Less than this is copied sooner than another thread wakes.
-const BYTES_PER_HELPER: usize = 1 << 20;
-/// About as long as the bus takes over a piece.
-const STAY_AWAKE: Duration = Duration::from_micros(500);
+const MOST_THREADS: usize = 12;
+const BYTES_PER_THREAD: usize = 32 << 10;
+const BANDS: usize = 16;
+const CACHED_BYTES: usize = 1 << 20;
+
+/// A helper waits this long for the next copy, and as long again as a slow bus needs for the last.
+const STAY_AWAKE: Duration = Duration::from_micros(150);
+const BUS_BYTES_PER_MICROSECOND: usize = 8000;
+const LONGEST_PIECE: Duration = Duration::from_millis(1);
 
 static HELPERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)) - 1;
+    let threads =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS)) - 1;
     let pool =
         ThreadPoolBuilder::new().num_threads(threads).thread_name(|n| format!("cvcl-copy-{n}"));
     (threads > 0).then(|| pool.build().ok()).flatten()
 });
 
-/// Copies between 2-D images of one shape.
+/// The copy that helpers join, how many there have been, and the helpers that are looking for one.
+static LATEST: RwLock<Option<Arc<Task>>> = RwLock::new(None);
+static POSTED: AtomicUsize = AtomicUsize::new(0);
+static AWAKE: AtomicUsize = AtomicUsize::new(0);
+
+/// Copies between 2-D images of one shape, which may overlap.
 pub(crate) fn copy_in_parallel(from: &Mat, to: &mut Mat) -> Result<()> {
     let (source, destination) = (from.image().layout(SOURCE)?, to.image().layout(DESTINATION)?);
     assert_eq!(source.shape, destination.shape);
+    let (first, other) = (from.data() as usize, to.data() as usize);
+    if first < other + destination.end() && other < first + source.end() {
+        return copy_in_parallel(&from.try_clone()?, to);
+    }
     let (from, to) = ((from.data().cast_mut(), source.step), (to.data_mut(), destination.step));
-    // SAFETY: each image holds its layout.
-    unsafe { copy_rows(from, to, source.shape) };
+    // SAFETY: each image holds its layout, apart from the other.
+    unsafe { copy_rows(from, to, source.shape, Direction::ToHost) };
     Ok(())
 }
 
 /// Each side is its first row and its step. One core cannot keep up with the bus.
 ///
 /// # Safety
-/// Both hold the rows of `shape`, and nothing else is using those of `to`.
-pub(super) unsafe fn copy_rows(from: (*mut u8, usize), to: (*mut u8, usize), shape: Shape) {
-    let ([from, to], bytes) =
-        ([from, to].map(|(data, step)| (data as usize, step)), shape.row_bytes());
-    let (band, counts) = (BAND_BYTES.div_ceil(bytes), Arc::new([0, 0].map(AtomicUsize::new)));
-    let work = move |[taken, copied]: &[AtomicUsize; 2]| {
-        while let top = taken.fetch_add(band, Ordering::Relaxed)
-            && top < shape.rows
+/// Both hold the rows of `shape`, they share no byte, and nothing else is using those of `to`.
+pub(super) unsafe fn copy_rows(
+    from: (*mut u8, usize),
+    to: (*mut u8, usize),
+    shape: Shape,
+    direction: Direction,
+) {
+    let (bytes, mut row_bytes) = (shape.bytes(), shape.row_bytes());
+    let [mut from, mut to] = [from, to].map(|(data, step)| (data as usize, step));
+    let band_bytes = (bytes / BANDS).next_power_of_two().clamp(8 << 10, 128 << 10);
+    if shape.rows == 1 || [from.1, to.1] == [row_bytes; 2] {
+        (row_bytes, from.1, to.1) = (band_bytes, band_bytes, band_bytes);
+    }
+    let (band, [taken, copied]) = (band_bytes.div_ceil(row_bytes), Default::default());
+    // The caller may well read a small result next, and short rows fill few whole lines.
+    let skips_caches =
+        row_bytes >= 256 && (direction == Direction::ToDevice || bytes >= CACHED_BYTES);
+    let task = Task { from, to, bytes, row_bytes, band, skips_caches, taken, copied };
+    let threads = bytes / BYTES_PER_THREAD;
+    match (threads > 1).then(|| HELPERS.as_ref()).flatten() {
+        Some(pool) => share(Arc::new(task), threads - 1, pool),
+        None => task.work(),
+    }
+}
+
+/// One copy, which threads take a band of rows at a time. Its last row may be short.
+struct Task {
+    from: (usize, usize),
+    to: (usize, usize),
+    bytes: usize,
+    row_bytes: usize,
+    band: usize,
+    skips_caches: bool,
+    taken: AtomicUsize,
+    copied: AtomicUsize,
+}
+
+impl Task {
+    fn rows(&self) -> usize {
+        self.bytes.div_ceil(self.row_bytes)
+    }
+
+    fn work(&self) {
+        let Self { from, to, bytes, row_bytes, band, .. } = *self;
+        let copy = if self.skips_caches { copy_past_caches } else { copy_nonoverlapping };
+        while let top = self.taken.fetch_add(band, Ordering::Relaxed)
+            && top < self.rows()
         {
-            for y in top..shape.rows.min(top + band) {
+            for y in top..self.rows().min(top + band) {
                 let (from, to) = ((from.0 + y * from.1) as *const u8, (to.0 + y * to.1) as *mut u8);
-                // SAFETY: the row lies inside both, one thread alone writes it, and the caller
+                // SAFETY: the row lies inside both, one thread alone writes it, and `copy_rows`
                 // waits for every band that was taken.
-                unsafe { std::ptr::copy(from, to, bytes) };
+                unsafe { copy(from, to, row_bytes.min(bytes - y * row_bytes)) };
             }
-            copied.fetch_add(band, Ordering::Release);
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: every x86-64 processor has SSE.
+            unsafe {
+                std::arch::x86_64::_mm_sfence()
+            };
+            self.copied.fetch_add(band, Ordering::Release);
         }
-    };
-    // The caller starts at once, and never waits for a helper to wake: a late one finds no work.
-    let wanted = shape.bytes() / BYTES_PER_HELPER;
-    if wanted > 0
-        && let Some(pool) = &*HELPERS
-    {
-        let shared = counts.clone();
+    }
+}
+
+/// The caller starts at once, and never waits for a helper to wake: a late one finds no work.
+fn share(task: Arc<Task>, helpers: usize, pool: &'static ThreadPool) {
+    *LATEST.write() = Some(task.clone());
+    POSTED.fetch_add(1, Ordering::Release);
+    let wanted = helpers.min(pool.current_num_threads());
+    let asleep = wanted.saturating_sub(AWAKE.fetch_max(wanted, Ordering::Relaxed));
+    if asleep > 0 {
         pool.spawn(move || {
-            for _ in 1..wanted.min(pool.current_num_threads()) {
-                let shared = shared.clone();
-                pool.spawn(move || help(|| work(&shared)));
-            }
-            help(|| work(&shared));
+            (1..asleep).for_each(|_| pool.spawn(help));
+            help();
         });
     }
-    work(&counts);
-    while counts[1].load(Ordering::Acquire) < shape.rows {
+    task.work();
+    while task.copied.load(Ordering::Acquire) < task.rows() {
         std::thread::yield_now();
     }
 }
 
-/// A helper that slept between the pieces of one transfer would wake too late for each.
-fn help(work: impl FnOnce()) {
-    thread_local!(static IS_WAITING: Cell<bool> = const { Cell::new(false) });
-    work();
-    if IS_WAITING.replace(true) {
-        return;
-    }
-    let mut last_work = Instant::now();
-    while last_work.elapsed() < STAY_AWAKE {
-        match rayon_core::yield_now() {
-            Some(Yield::Executed) => last_work = Instant::now(),
-            _ => std::hint::spin_loop(),
+/// A helper that slept between the copies of one call would wake too late for each.
+fn help() {
+    let (mut seen, mut bedtime) = (0, Instant::now() + STAY_AWAKE);
+    while Instant::now() < bedtime {
+        let posted = POSTED.load(Ordering::Acquire);
+        if std::mem::replace(&mut seen, posted) == posted {
+            std::thread::yield_now();
+            continue;
+        }
+        let task = LATEST.read().clone();
+        if let Some(task) = task {
+            task.work();
+            let on_the_bus = Duration::from_micros((task.bytes / BUS_BYTES_PER_MICROSECOND) as u64);
+            bedtime = bedtime.max(Instant::now() + STAY_AWAKE + on_the_bus.min(LONGEST_PIECE));
         }
     }
-    IS_WAITING.set(false);
+    AWAKE.fetch_sub(1, Ordering::Relaxed);
+}
+
+/// A device reads from memory faster than from the cores' caches, and a store that goes straight
+/// there need not load its line first.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`, and a store fence comes before any other use of those bytes.
+unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
+    const LINE: usize = 64;
+    let head = to.align_offset(LINE).min(bytes);
+    let end = if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % LINE } else { head };
+    // SAFETY: the three parts make up the caller's range, and the middle one is aligned in `to`.
+    unsafe {
+        copy_nonoverlapping(from, to, head);
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            for at in (head..end).step_by(16) {
+                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            }
+        }
+        copy_nonoverlapping(from.add(end), to.add(end), bytes - end);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pixel::PixelType;
+
+    #[test]
+    fn threads_that_copy_at_once_each_get_their_rows_and_keep_the_gaps() {
+        let copy_some = |seed| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            for _ in 0..60 {
+                let longest = random.choice([4, 300, 5000, 200_000]).unwrap();
+                let cols = random.usize(1..longest);
+                let most_rows = random.choice([200_000, 1_500_000]).unwrap() / cols;
+                let rows = random.usize(1..=most_rows);
+                let steps = [0; 2].map(|_| cols + random.choice([0, 0, 1, 64]).unwrap());
+                let direction = random.choice([Direction::ToDevice, Direction::ToHost]).unwrap();
+                let (mut from, mut to) = (vec![0; rows * steps[0]], vec![7; rows * steps[1] + 1]);
+                random.fill(&mut from);
+                let ends = [(from.as_mut_ptr(), steps[0]), (to[1..].as_mut_ptr(), steps[1])];
+                let shape = Shape::new(rows, cols, PixelType::BYTE);
+                // SAFETY: both vectors hold every row.
+                unsafe { copy_rows(ends[0], ends[1], shape, direction) };
+                for (from, to) in from.chunks(steps[0]).zip(to[1..].chunks(steps[1])) {
+                    assert!(from[..cols] == to[..cols], "{shape} with steps {steps:?}");
+                    assert!(to[cols..].iter().all(|&byte| byte == 7));
+                }
+                assert_eq!(to[0], 7);
+            }
+        };
+        std::thread::scope(|scope| {
+            (0..3).for_each(|seed| drop(scope.spawn(move || copy_some(seed))))
+        });
+    }
 }

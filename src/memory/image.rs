@@ -163,6 +163,12 @@ impl Image<'_> {
         mat
     }
 
+    /// Whether both are one header.
+    pub(crate) fn is(self, other: Self) -> bool {
+        let address = |image| either!(image, header => std::ptr::from_ref(header).addr());
+        address(self) == address(other)
+    }
+
     pub(crate) fn is_empty(self) -> bool {
         either!(self, header => header.empty())
     }

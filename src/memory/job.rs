@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::panic::Location;
-use std::ptr;
 
 use cl3::memory::{
     CL_MEM_CONTEXT, CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_HOST_PTR, CL_MEM_READ_ONLY,
@@ -16,8 +15,9 @@ use smallvec::SmallVec;
 use super::image::{HeaderMut, Image, ImageMut, Input};
 use super::layout::{Layout, Shape, View};
 use super::shortage::is_shortage;
+use super::transfer::{Direction, Route};
 use crate::context::{
-    Context, Entered, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
+    Context, Entered, Event, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
 };
 use crate::device::{Device, DeviceKind};
 use crate::error::{ImageProblem, Result};
@@ -52,11 +52,14 @@ pub(crate) struct Job<'a> {
     entered: Entered,
     other_lanes: Vec<std::sync::Arc<Lane>>,
     touches: Touches,
-    scratch: SmallVec<[Scratch; 2]>,
+    pub(super) scratch: SmallVec<[Scratch; 2]>,
     lent: Vec<Lent>,
     downloads: Vec<(View, &'a mut Mat)>,
     /// The device may still be using host memory that is only borrowed.
     must_wait: bool,
+    /// It is done with the other host memory that it reads once this completes.
+    uploaded: Option<Event>,
+    pub(super) runs_callers_kernel: bool,
 }
 
 impl Context {
@@ -92,6 +95,8 @@ impl<'a> Job<'a> {
             lent: Vec::new(),
             downloads: Vec::new(),
             must_wait: false,
+            uploaded: None,
+            runs_callers_kernel: false,
         };
         for other in job.lanes_in_lockstep() {
             job.lane().wait_for(&other.mark()?)?;
@@ -113,6 +118,7 @@ impl<'a> Job<'a> {
         for lent in self.lent.iter().filter(|lent| lent.written && lent.ours.is_some()) {
             self.publish_to_host(lent.mem, lent.bytes.len())?;
         }
+        self.uploaded.take().as_ref().map_or(Ok(()), Event::wait)?;
         if std::mem::take(&mut self.must_wait) {
             return self.lane().finish();
         }
@@ -148,7 +154,8 @@ impl<'a> Job<'a> {
             Image::Device(umat) => self.in_place(umat, layout, false, role),
             Image::Host(mat) => match self.lend(mat, layout, false, role)? {
                 Some(view) => Ok(view),
-                None => self.staged(mat, layout, role),
+                // SAFETY: the image is borrowed for the job.
+                None => unsafe { self.staged(mat, role) },
             },
         }
     }
@@ -238,8 +245,9 @@ impl<'a> Job<'a> {
             return Ok(view);
         }
         let view = match keep {
-            true => self.staged(mat, layout, role)?,
-            false => self.scratch_image(layout.shape, role)?,
+            // SAFETY: the image is borrowed for the job.
+            true => unsafe { self.staged(mat, role) }?,
+            false => self.stand_in(mat, layout.shape, Direction::ToHost, role)?,
         };
         self.downloads.push((view, mat));
         Ok(view)
@@ -327,6 +335,7 @@ impl<'a> Job<'a> {
         let start = mat.data() as usize;
         let bytes = start..start + layout.end();
         if self.device().kind != DeviceKind::Cpu
+            || self.is_across_a_bus()
             || !layout.is_continuous()
             || !start.is_multiple_of(SHARED_HOST_ALIGNMENT)
             || self.lent.iter().any(|lent| lent.meets(&bytes))
@@ -345,9 +354,23 @@ impl<'a> Job<'a> {
         Ok(Some(view))
     }
 
-    pub(super) fn staged(&mut self, mat: &Mat, layout: Layout, role: &dyn Display) -> Result<View> {
-        let view = self.scratch_image(layout.shape, role)?;
-        self.upload(mat, &view)?;
+    /// A copy of `mat` that kernels can use.
+    ///
+    /// # Safety
+    /// Its pixels last until the job ends, and the host does not change them meanwhile.
+    pub(super) unsafe fn staged(&mut self, mat: &Mat, role: &dyn Display) -> Result<View> {
+        let layout = Image::Host(mat).layout(role)?;
+        let view = self.stand_in(mat, layout.shape, Direction::ToDevice, role)?;
+        if self.route(mat.data(), layout.shape) != Route::Driver {
+            return self.upload(mat, &view).map(|()| view);
+        }
+        // Should anything here fail, the job ends by waiting for the whole queue.
+        let had_to_wait = std::mem::replace(&mut self.must_wait, true);
+        // SAFETY: the pixels last until the job ends, and it waits for this event.
+        unsafe {
+            self.queue_transfer(&view, mat.data().cast_mut(), &layout, Direction::ToDevice, false)
+        }?;
+        (self.uploaded, self.must_wait) = (Some(self.lane().mark()?), had_to_wait);
         Ok(view)
     }
 
@@ -358,51 +381,6 @@ impl<'a> Job<'a> {
             return Err(ImageProblem::PastAllocationLimit { bytes, limit }.of(role));
         }
         shape.packed().check_reach().map_err(|problem| problem.of(role))
-    }
-
-    /// A packed image with old contents, ours until the job ends.
-    pub fn scratch_image(&mut self, shape: Shape, role: &dyn Display) -> Result<View> {
-        self.check_limits(shape, role)?;
-        Ok(View::new(self.scratch(shape.bytes())?, shape.packed()))
-    }
-
-    /// A buffer of at least `bytes` with old contents, ours until the job ends.
-    pub fn scratch(&mut self, bytes: usize) -> Result<cl_mem> {
-        // Our kernels read up to 16 bytes at once.
-        let bytes = bytes.next_multiple_of(16);
-        let reused = {
-            let mut idle = self.entered.lane.scratch.lock();
-            let fits = idle.partition_point(|scratch| scratch.bytes < bytes);
-            // With none large enough, the largest makes way, so that growing jobs do not pile up.
-            if fits < idle.len() { Some(idle.remove(fits)) } else { idle.pop().and(None) }
-        };
-        let scratch = match reused {
-            Some(scratch) => scratch,
-            None => Scratch { mem: self.allocate(bytes)?, bytes },
-        };
-        let mem = scratch.mem.get();
-        self.scratch.push(scratch);
-        Ok(mem)
-    }
-
-    /// Lets later steps of this job, which the queue keeps in order, reuse a scratch buffer.
-    pub fn recycle(&mut self, mem: cl_mem) {
-        if let Some(index) = self.scratch.iter().position(|scratch| scratch.mem.get() == mem) {
-            let scratch = self.scratch.swap_remove(index);
-            let mut idle = self.entered.lane.scratch.lock();
-            let place = idle.partition_point(|other| other.bytes < scratch.bytes);
-            idle.insert(place, scratch);
-        }
-    }
-
-    /// A buffer that is not worth keeping.
-    pub fn allocate(&self, bytes: usize) -> Result<Mem> {
-        self.making_room(bytes, &"an intermediate buffer", || {
-            // SAFETY: the context is live, and there is no host pointer.
-            unsafe {
-                Mem::create(self.ctx.as_raw(), self.memory_flags(), bytes.max(1), ptr::null_mut())
-            }
-        })
     }
 
     /// A packed copy of `view` in scratch memory.
@@ -438,7 +416,7 @@ impl Drop for Job<'_> {
     fn drop(&mut self) {
         // After an error, commands that use borrowed memory may already be queued.
         let holds_pooled = self.touches.iter().any(|touch| touch.keep_alive.is_some());
-        if self.must_wait || holds_pooled {
+        if self.must_wait || self.uploaded.is_some() || holds_pooled {
             log_failure(self.lane().finish());
         }
         while let Some(scratch) = self.scratch.last() {

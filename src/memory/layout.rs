@@ -12,7 +12,7 @@ use crate::pixel::PixelType;
 const FURTHEST_END: usize = 2032 << 20;
 
 /// An image's size and type.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     /// The first extent of a 3-D array.
     pub slices: Option<usize>,
@@ -165,8 +165,16 @@ impl View {
 
     /// The same bytes with each channel as a pixel.
     pub fn as_one_channel(&self) -> Self {
-        let Shape { rows, cols, pixel, .. } = self.shape();
-        let shape = Shape::new(rows, cols * pixel.channels, PixelType { channels: 1, ..pixel });
+        self.cut_into(PixelType { channels: 1, ..self.shape().pixel })
+    }
+
+    /// The same bytes with each as a pixel.
+    pub fn as_bytes(&self) -> Self {
+        self.cut_into(PixelType::BYTE)
+    }
+
+    fn cut_into(&self, pixel: PixelType) -> Self {
+        let shape = Shape::new(self.shape().rows, self.shape().row_bytes() / pixel.size(), pixel);
         Self { layout: Layout { shape, ..self.layout }, ..*self }
     }
 

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod convert;
+mod exchange;
 mod host_copy;
 mod image;
 mod image2d;
@@ -9,6 +10,7 @@ mod job;
 mod layout;
 mod pinned;
 mod relay;
+mod scratch;
 mod shortage;
 mod surroundings;
 mod transfer;

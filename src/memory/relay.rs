@@ -1,36 +1,24 @@
-//! Large or gapped transfers of ordinary host memory, relayed through pinned memory. The driver does the same
-//! on one core; here several cores copy one piece while the bus carries another.
+//! Large transfers of ordinary host memory, relayed through pinned memory: several cores copy one
+//! piece while the bus carries another.
 
 use parking_lot::Mutex;
 
 use super::host_copy::copy_rows;
 use super::job::Job;
 use super::layout::{Layout, Shape, View};
-use super::pinned::{PinnedMat, is_pinned};
+use super::pinned::PinnedMat;
 use super::transfer::Direction;
 use crate::context::{Event, log_failure};
 use crate::error::Result;
 use crate::pixel::PixelType;
 
-/// Below this, waking other cores takes longer than they save.
-const SMALLEST_BYTES: usize = 4 << 20;
-const PIECE_BYTES: usize = 8 << 20;
+pub(super) const PIECE_BYTES: usize = 8 << 20;
 
 /// Each has two rows, one for each piece in flight.
 #[derive(Default)]
 struct Relays(Mutex<Vec<PinnedMat>>);
 
 impl Job<'_> {
-    pub(super) fn should_relay(&self, data: *const u8, layout: &Layout) -> bool {
-        let shape = layout.shape;
-        // The driver sends a region a row at a time.
-        !self.device().unified_memory
-            && (shape.bytes() >= SMALLEST_BYTES || !layout.is_continuous())
-            && shape.slices.is_none()
-            && shape.row_bytes() <= PIECE_BYTES
-            && !is_pinned(data)
-    }
-
     /// # Safety
     /// `data` holds the view's rows, `step` bytes apart, and is writable for `ToHost`.
     pub(super) unsafe fn relay(
@@ -64,17 +52,15 @@ impl Job<'_> {
         relay: *mut u8,
     ) -> Result<()> {
         let (whole, row_bytes) = (view.shape(), view.shape().row_bytes());
-        let rows = (PIECE_BYTES / row_bytes)
-            .min(whole.rows.div_ceil(3).max(SMALLEST_BYTES / 4 / row_bytes));
+        let rows = (PIECE_BYTES / row_bytes).min(whole.rows.div_ceil(3));
         let pieces = whole.rows.div_ceil(rows);
         let shape = |n: usize| Shape { rows: rows.min(whole.rows - n * rows), ..whole };
         let half = |n: usize| relay.wrapping_add(n % 2 * PIECE_BYTES);
         let copy = |n: usize| {
             let (host, pinned) = ((data.wrapping_add(n * rows * step), step), (half(n), row_bytes));
-            let (from, to) =
-                if direction == Direction::ToHost { (pinned, host) } else { (host, pinned) };
+            let (from, to) = direction.order(host, pinned);
             // SAFETY: the piece lies inside both, and the device has done with this half.
-            unsafe { copy_rows(from, to, shape(n)) };
+            unsafe { copy_rows(from, to, shape(n), direction) };
         };
         let send = |n: usize| {
             let offset = view.layout.offset + n * rows * view.layout.step;
@@ -98,6 +84,7 @@ impl Job<'_> {
                 in_flight[n % 2] = Some(send(n)?);
             }
         }
+
         Ok(())
     }
 }

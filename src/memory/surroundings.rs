@@ -70,20 +70,13 @@ impl<'a> Job<'a> {
                 layout.check_reach().map_err(|problem| problem.of(SOURCE))?;
                 View { layout, ..self.read(image, SOURCE)? }
             }
-            Image::Host(mat) => {
-                // SAFETY: these pixels lie within the parent, which the region keeps alive, and
-                // they are only read, before `staged` returns.
-                let wider = unsafe {
-                    let data = mat.data().sub(back).cast_mut().cast();
-                    Mat::new_size_with_data_unsafe(
-                        shape.size(),
-                        shape.pixel.typ(),
-                        data,
-                        layout.step,
-                    )
-                }?;
-                self.staged(&wider, shape.packed(), SOURCE)?
-            }
+            // SAFETY: these pixels lie within the parent, which the region keeps alive for the job,
+            // and they are only read.
+            Image::Host(mat) => unsafe {
+                let (data, typ) = (mat.data().sub(back).cast_mut().cast(), shape.pixel.typ());
+                let wider = Mat::new_size_with_data_unsafe(shape.size(), typ, data, layout.step)?;
+                self.staged(&wider, SOURCE)?
+            },
         };
         Ok(Surrounded { whole, corner: [left, top], region })
     }

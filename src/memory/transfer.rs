@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 
 use cl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE;
 use cl3::memory::CL_MAP_READ;
@@ -9,9 +10,12 @@ use opencl3::types::cl_mem;
 use opencv::core::{Mat, Size, UMat};
 use opencv::prelude::*;
 
+use super::exchange::EXCHANGED_BYTES;
 use super::image::{Image, Output};
 use super::job::{DESTINATION, Job, SOURCE};
 use super::layout::{Layout, Shape, View};
+use super::pinned::is_pinned;
+use super::relay::PIECE_BYTES;
 use crate::context::{Context, cl, runtime};
 use crate::error::{Result, check_status};
 
@@ -50,7 +54,7 @@ impl From<&Layout> for Rectangle {
 }
 
 // Every block below is sound for one reason: the views' buffers and the queue are live for the
-// job, the layouts lie inside their storage, and host transfers block until they are done.
+// job, the layouts lie inside their storage, and host transfers are awaited.
 impl Job<'_> {
     /// Sets the first `bytes` of a buffer.
     pub fn fill(&self, mem: cl_mem, bytes: usize, value: u8) -> Result<()> {
@@ -157,6 +161,30 @@ impl Job<'_> {
         Ok(bytes)
     }
 
+    /// Whether the device has memory of its own, or OpenCV has been told to act as if it had.
+    pub(super) fn is_across_a_bus(&self) -> bool {
+        static IS_FORCED: LazyLock<bool> = LazyLock::new(|| {
+            std::env::var("OPENCV_OPENCL_BUFFER_FORCE_COPYING")
+                .is_ok_and(|value| matches!(&*value, "1" | "true" | "True" | "TRUE"))
+        });
+        !self.device().unified_memory || *IS_FORCED
+    }
+
+    /// A driver stages ordinary memory on one core, and sends a region a row at a time.
+    pub(super) fn route(&self, data: *const u8, shape: Shape) -> Route {
+        if !self.is_across_a_bus()
+            || shape.slices.is_some()
+            || shape.row_bytes() > PIECE_BYTES
+            || is_pinned(data)
+        {
+            Route::Driver
+        } else if shape.bytes() <= EXCHANGED_BYTES {
+            Route::Exchange
+        } else {
+            Route::Relay
+        }
+    }
+
     /// # Safety
     /// `data` holds `layout`, whose shape is the view's, and is writable for `ToHost`.
     unsafe fn transfer(
@@ -168,9 +196,10 @@ impl Job<'_> {
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe {
-            match self.should_relay(data, layout) {
-                true => self.relay(view, data, layout.step, direction),
-                false => self.queue_transfer(view, data, layout, direction, true),
+            match self.route(data, layout.shape) {
+                Route::Driver => self.queue_transfer(view, data, layout, direction, true),
+                Route::Exchange => self.exchange(view, data, layout.step, direction),
+                Route::Relay => self.relay(view, data, layout.step, direction),
             }
         }
     }
@@ -229,8 +258,15 @@ impl Job<'_> {
         // SAFETY: see above; the mapping is undone without being used.
         unsafe {
             let mapped = self.map(mem, bytes, CL_MAP_READ, false)?;
-            cl!(clEnqueueUnmapMemObject(self.queue(), mem, mapped, 0, null(), null_mut()))
+            self.unmap(mem, mapped)
         }
+    }
+
+    /// # Safety
+    /// `mapped` came from [`map`](Self::map) for `mem`, and is not used again.
+    pub(super) unsafe fn unmap(&self, mem: cl_mem, mapped: *mut c_void) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { cl!(clEnqueueUnmapMemObject(self.queue(), mem, mapped, 0, null(), null_mut())) }
     }
 
     /// # Safety
@@ -268,4 +304,18 @@ impl Job<'_> {
 pub(super) enum Direction {
     ToDevice,
     ToHost,
+}
+
+impl Direction {
+    /// The two ends of a transfer, as its source and its destination.
+    pub fn order<T>(self, hosts: T, devices: T) -> (T, T) {
+        if self == Self::ToDevice { (hosts, devices) } else { (devices, hosts) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    Driver,
+    Exchange,
+    Relay,
 }

@@ -238,6 +238,7 @@ impl<'a> Target<'a> {
 
         let output = destination.reborrow();
         let outcome = self.ctx.job(|job| {
+            job.expect_callers_kernel();
             let source = job.read(source, SOURCE)?;
             let destination = match is_new {
                 true => job.create(output, to, DESTINATION)?,
