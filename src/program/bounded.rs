@@ -89,8 +89,8 @@ fn entry_text(entry: &str, callee: &str, parameters: &[Parameter]) -> Option<Str
     let bounds = ["x", "y", "z"].map(|axis| format!("int {entry}_{axis}")).join(", ");
     // As `int`s, twice as many ids fit in a CPU's vector.
     let tests = [(0, "x"), (1, "y"), (2, "z")]
-        .map(|(number, axis)| format!("(int)get_global_id({number}) < {entry}_{axis}"));
-    let (tests, arguments) = (tests.join(" && "), names.join(", "));
+        .map(|(number, axis)| format!("((int)get_global_id({number}) < {entry}_{axis})"));
+    let (tests, arguments) = (tests.join(" & "), names.join(", "));
     Some(format!(
         "__kernel void {entry}({declarations}{bounds}) {{\nif ({tests}) {callee}({arguments});\n}}\n"
     ))
