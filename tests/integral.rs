@@ -72,7 +72,7 @@ fn sizes_around_tile_edges_equal_opencv() {
 fn small_images_equal_opencv() {
     let mut random = Rng::with_seed(3);
     for (width, height, typ) in
-        [(1, 1, CV_8UC1), (37, 19, CV_8UC1), (11, 9, CV_8UC3), (6, 18, CV_32FC2)]
+        [(1, 1, CV_8UC1), (37, 19, CV_8UC1), (11, 9, CV_8UC3), (6, 18, CV_32FC2), (5, 310, CV_8UC1)]
     {
         check_region(&mut random, Size::new(width, height), typ, typ == CV_8UC3);
     }

@@ -84,7 +84,7 @@ INLINE SRC bordered(__global const uchar* src, const Edges* edges, int offset, i
     return value_at(src, edges, offset, column);
 }
 
-// The arguments that both window kernels start with.
+// The arguments that every window kernel starts with.
 #define WINDOW_INPUT INPUT(src), int4 bounds, int border, Fill fill BEFORE_INPUT
 
 // For a CPU's thread: `count` values of the row at `offset`, from column `left` on.

@@ -30,17 +30,19 @@
 #define UNALIASED restrict
 #endif
 
-// An input's `last` is the offset of its last byte. On a GPU its buffer ends on a multiple of 16.
+// A `place` holds an image's step, its offset and the offset of its last byte, since each argument
+// adds to the cost of a launch. On a GPU an input's buffer ends on a multiple of 16.
 #define INPUT(name) INPUT_AS(UNALIASED, name)
 #define OUTPUT(name) OUTPUT_AS(UNALIASED, name)
 // Helpers take them without `restrict`, which Oclgrind cannot follow into an inlined function.
-#define INPUT_AS(qualifier, name) __global const uchar* qualifier name, int name##_step, int name##_offset, int name##_last
-#define OUTPUT_AS(qualifier, name) __global uchar* qualifier name, int name##_step, int name##_offset
+#define INPUT_AS(qualifier, name) __global const uchar* qualifier name, int4 name##_place
+#define OUTPUT_AS(qualifier, name) __global uchar* qualifier name, int4 name##_place
 #define TAKE_INPUT(name) INPUT_AS(, name)
 #define TAKE_OUTPUT(name) OUTPUT_AS(, name)
-#define PASS_INPUT(name) name, name##_step, name##_offset, name##_last
-#define PASS_OUTPUT(name) name, name##_step, name##_offset
-#define OFFSET(image, y) (image##_offset + (y) * image##_step)
+#define PASS_INPUT(name) name, name##_place
+#define PASS_OUTPUT(name) name, name##_place
+#define OFFSET(image, y) (image##_place.s1 + (y) * image##_place.s0)
+#define LAST_BYTE(image) image##_place.s2
 #define ROW(type, image, y) ((__global type*)(image + OFFSET(image, y)))
 
 // Element `index` of a four-vector, without putting the vector in memory.

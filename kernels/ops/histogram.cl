@@ -4,6 +4,10 @@
 // the second kernel adds them up and goes on to its result, so nothing visits the host.
 
 #define COUNTS (BINS * CN)
+// The second kernel has LEADS * SLICES work-items. All add histograms up; the first LEADS go on,
+// each with a SHARE of the bins. Those of neighbouring leads lie side by side.
+#define SHARE (BINS / LEADS)
+#define PLACE_OF(bin) (BINS > 256 && COOPERATIVE ? (uint)(bin) % SHARE * LEADS + (uint)(bin) / SHARE : (bin))
 
 #if BINS == 256
 
@@ -50,17 +54,18 @@ __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* parti
     for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS) owners[slot] = FREE, counts[slot] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 #define COUNT_SPAN                                                                  \
-    UNROLL for (int i = 0; i < PIXELS; ++i) {                                       \
-        if (i >= count) continue;                                                   \
+    UNROLL for (int i = 0, repeats = 1; i < PIXELS; ++i, ++repeats) {               \
+        if (i >= count || (i + 1 < count && values[i] == values[min(i + 1, PIXELS - 1)])) continue; \
         uint value = values[i], slot = (value + value / CACHED) % CACHED;           \
         uint owner = atomic_cmpxchg(owners + slot, FREE, value);                    \
-        if (owner == FREE || owner == value) atomic_inc(counts + slot);             \
-        else atomic_inc(partials + value);                                          \
+        if (owner == FREE || owner == value) atomic_add(counts + slot, repeats);    \
+        else atomic_add(partials + PLACE_OF(value), repeats);                       \
+        repeats = 0;                                                                \
     }
     WALK(COUNT_SPAN)
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS)
-        if (counts[slot]) atomic_add(partials + owners[slot], counts[slot]);
+        if (counts[slot]) atomic_add(partials + PLACE_OF(owners[slot]), counts[slot]);
 #else
     // Distant pixels are counted side by side, since neighbours often wait on the same count.
     __global uint* counts = partials + get_group_id(0) * COUNTS;
@@ -73,9 +78,6 @@ __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* parti
 }
 
 #endif
-
-// The second kernel has LEADS * SLICES work-items. All add histograms up; the first LEADS go on.
-#define SHARE (BINS / LEADS)
 
 // Leaves the total histogram in place of the first.
 INLINE void add_partials(__global uint* partials, int histograms, __local uint* slices) {
@@ -97,12 +99,16 @@ INLINE void add_partials(__global uint* partials, int histograms, __local uint* 
 #endif
 }
 
-// The pixels, and the sum of their values, in the shares before this work-item's and in all.
+// The pixels, and the sum of their values, in the shares before this work-item's and in all. Leaves
+// the running totals in `shares`.
 INLINE ulong4 totals_before(__global const uint* counts, __local ulong2* shares) {
     int item = get_local_id(0);
     ulong2 own = 0, running;
     if (item < LEADS)
-        PRAGMA(unroll 16) for (int bin = item * SHARE; bin < (item + 1) * SHARE; ++bin) own += (ulong2)(1, bin) * counts[bin];
+        PRAGMA(unroll 32) for (uint i = 0; i < SHARE; ++i) {
+            uint bin = item * SHARE + i, count = counts[PLACE_OF(bin)];
+            own += (ulong2)(count, (ulong)bin * count);
+        }
     running = own;
     for (int by = 1; by <= LEADS; by *= 2) {
         if (item < LEADS) shares[item] = running;
@@ -173,19 +179,20 @@ __kernel GROUP_SIZE(LEADS * SLICES, 1) void use_counts(__global uint* counts, in
     double share = 1.0 / totals.s2;
     double4 best = 0;
     ulong2 below = totals.s01;
-    // A batch of counts is asked for before found is needed.
+    if (item < LEADS && shares[item].s0 == below.s0) end = 0;
+    // A batch of counts is asked for before any is needed.
     enum { BATCH = LESSER(SHARE, 16) };
     for (int start = first; start < end; start += BATCH) {
         uint batch[BATCH], found = 0;
-        UNROLL for (int i = 0; i < BATCH; ++i) found |= batch[i] = counts[start + i];
+        UNROLL for (int i = 0; i < BATCH; ++i) found |= batch[i] = counts[PLACE_OF(start + i)];
         if (BINS > 256 && !found) continue;
         UNROLL for (int i = 0; i < BATCH; ++i) {
             if (BINS > 256 && !batch[i]) continue;
             below += (ulong2)(1, start + i) * batch[i];
             double2 low = convert_double2(below), high = convert_double2(totals.s23 - below);
             if (fmin(low.s0, high.s0) * share < FLT_EPSILON) continue;
-            double gap = low.s1 / low.s0 - high.s1 / high.s0;
-            best = better(best, (double4)(low.s0 * high.s0 * gap * gap, start + i, 0, 0));
+            double gap = low.s1 * high.s0 - high.s1 * low.s0;
+            best = better(best, (double4)(gap * gap / (low.s0 * high.s0), start + i, 0, 0));
         }
     }
     for (int half_size = LEADS / 2; half_size > 0; half_size /= 2) {

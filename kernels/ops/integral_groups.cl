@@ -58,7 +58,7 @@ void sum_bands(INPUT(src), int width, __global COLUMN4* restrict above, int quad
 #define ITEMS (ROWS * RUNS)
 
 // A work-group walks along one band, a tile at a time: along the rows, then down the columns.
-// The sums above the band go in as part of its first row.
+// The sums above the band go in as part of its first row. In a small image it finds them ALONE.
 __kernel GROUP_SIZE(ITEMS, 1)
 void scan_bands(INPUT(src), int width, __global const COLUMN4* restrict above, int quads, int bands,
                 OUTPUT(dst), int rows) {
@@ -79,7 +79,7 @@ void scan_bands(INPUT(src), int width, __global const COLUMN4* restrict above, i
     {                                                                                      \
         int x = (left) + run * RUN;                                                        \
         FETCH(words, SRC, RUN, 0, src, row_offset + x * SIZE(SRC), SRC_ALIGNMENT, true)    \
-        if (line == 0 && band > 0 && x < width)                                            \
+        if (!ALONE && line == 0 && band > 0 && x < width)                                  \
             UNROLL for (int i = 0; i < RUN / 4; ++i) starts[i] = above[(band - 1) * quads + x / 4 + i]; \
     }
     FETCH_RUN(0)
@@ -88,6 +88,21 @@ void scan_bands(INPUT(src), int width, __global const COLUMN4* restrict above, i
     for (int left = 0; left < width; left += TILE) {
         SRC values[RUN];
         SUM sums[RUN];
+#if ALONE
+        COLUMN4 own[RUN / 4] = {(COLUMN4)0, (COLUMN4)0, (COLUMN4)0};
+        PRAGMA(unroll 8) for (int y = line; y < top; y += ROWS) {
+            int offset = OFFSET(src, y) + (left + run * RUN) * SIZE(SRC);
+            LOAD(values, SRC, RUN, 0, src, offset, SRC_ALIGNMENT, true)
+            UNROLL for (int i = 0; i < RUN / 4; ++i) own[i] += terms4(values + 4 * i);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL for (int i = 0; i < RUN / 4; ++i) ((__local COLUMN4*)tile[line])[run * RUN / 4 + i] = own[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (line == 0) UNROLL for (int i = 0; i < RUN / 4; ++i) {
+            starts[i] = 0;
+            UNROLL for (int r = 0; r < ROWS; ++r) starts[i] += ((__local COLUMN4*)tile[r])[run * RUN / 4 + i];
+        }
+#endif
         UNPACK(values, words, SRC, RUN, 0, row_offset, SRC_ALIGNMENT)
         UNROLL for (int i = 0; i < RUN / 4; ++i) vstore4(CONVERT(SUM4)(terms4(values + 4 * i) + starts[i]), i, sums);
         if (left + TILE < width) FETCH_RUN(left + TILE)

@@ -38,7 +38,7 @@ INLINE uint straddle(uint low, uint high, int bytes) { return (uint)(upsample(hi
 // Starts reading a span. Nothing waits for it until UNPACK.
 #define FETCH(words, type, count, before, image, offset, alignment, is_guarded)                   \
     fetch_words(words, SPAN_WORDS(type, count, before), LEAD_WORDS(type, before), image, offset, \
-                alignment, is_guarded, image##_last);
+                alignment, is_guarded, LAST_BYTE(image));
 
 #define UNPACK(values, words, type, count, before, offset, alignment)                                  \
     {                                                                                                  \

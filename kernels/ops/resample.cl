@@ -84,8 +84,8 @@ INLINE void resample(steps_In0* values, TAKE_INPUT(src), const Columns* columns,
     UNROLL for (int i = 0; i < PIXELS; ++i) {
 #elif LINEAR && RESAMPLES_BYTES
     ulong upper_pairs[PIXELS], lower_pairs[PIXELS];
-    gather_pairs(upper_pairs, upper, src + src_last, columns->near, count);
-    gather_pairs(lower_pairs, lower, src + src_last, columns->near, count);
+    gather_pairs(upper_pairs, upper, src + LAST_BYTE(src), columns->near, count);
+    gather_pairs(lower_pairs, lower, src + LAST_BYTE(src), columns->near, count);
 #undef TAP
 #define TAP(row, side) ((int)(row##_pairs[i] >> 8 * (side * steps_CN0 + c)) & 255)
     VECTORISE(16) for (int i = 0; i < count; ++i) {

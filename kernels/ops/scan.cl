@@ -56,9 +56,20 @@ INLINE void store_point(__global int* to, int x, int y) {
     else to[0] = x, to[1] = y;
 }
 
-__kernel void total_chunks(CHUNK_INPUT, __global SUM* restrict totals) {
+// The host needs a compaction's totals too.
+#if COMPACTS
+#define REPORT_OUTPUT , __global SUM* restrict report
+#define REPORT(total) report[get_group_id(0)] = total
+#else
+#define REPORT_OUTPUT
+#define REPORT(total) total
+#endif
+
+__kernel void total_chunks(CHUNK_INPUT, __global SUM* restrict totals REPORT_OUTPUT) {
     BEGIN_CHUNK
-    for (int tile = first; tile < end; ++tile) {
+    for (int step = first; step < end; ++step) {
+        // Backward, the tiles that the second pass starts with are still in the cache.
+        int tile = COOPERATIVE && COMMUTES ? first + end - 1 - step : step;
         READ_TILE(tile)
         ADD_RUN(own)
         if (COOPERATIVE && !COMMUTES && tile + 1 < end) {
@@ -67,7 +78,7 @@ __kernel void total_chunks(CHUNK_INPUT, __global SUM* restrict totals) {
         }
     }
     scan_group(own, carry, shared);
-    if (get_local_id(0) == 0) CHANNELS(c) totals[get_group_id(0) * CN + c] = carry[c];
+    if (get_local_id(0) == 0) CHANNELS(c) totals[get_group_id(0) * CN + c] = REPORT(carry[c]);
 }
 
 __kernel void scan_chunks(CHUNK_INPUT, __global const SUM* restrict totals, OUTPUT(dst)) {

@@ -54,19 +54,19 @@ INLINE void load_row(LOADED* values, Rows rows, int j) {
 // A thread copies one row at a time, and adds its border.
 typedef struct {
     __global const uchar* src;
-    int src_step, src_offset;
+    int4 src_place;
     const Edges* edges;
     int left, top, reach;
 } Rows;
 
-#define BEGIN_ROWS(rows) Rows rows = {src, src_step, src_offset, &edges, x - BEFORE, top - AY, BEFORE + count + AFTER};
+#define BEGIN_ROWS(rows) Rows rows = {PASS_INPUT(src), &edges, x - BEFORE, top - AY, BEFORE + count + AFTER};
 
 INLINE void load_row(LOADED* values, Rows rows, int j) {
-    int offset = row_offset(rows.src, rows.src_step, rows.src_offset, 0, rows.edges, rows.top + j);
+    int offset = row_offset(rows.src, rows.src_place, rows.edges, rows.top + j);
     copy_bordered(values, rows.src, rows.edges, offset, rows.left, rows.reach);
 #if HAS_BEFORE && (defined __x86_64__ || defined __aarch64__)
     // The next row arrives while the window works on this one. A prefetch cannot fault.
-    __global const uchar* next = rows.src + ((long)offset + rows.src_step + rows.left * RAW_CN * SIZE(RAW));
+    __global const uchar* next = rows.src + ((long)offset + rows.src_place.s0 + rows.left * RAW_CN * SIZE(RAW));
     for (int at = 0; at < rows.reach * RAW_CN * SIZE(RAW); at += 64) __builtin_prefetch((const void*)(size_t)(next + at));
 #endif
 }

@@ -1,4 +1,4 @@
-// What a window adds up, and how its total becomes a result. Shared by `window` and `row_window`.
+// What a window adds up, and how its total becomes a result. Shared by every window kernel.
 //
 // COMBINE joins two totals, LIFT makes one of a pixel, and FINISH(total, centre) gives a RESULT,
 // using the numbers in `p`. `centre` is the source's own pixel, where the step HAS_CENTRE.
@@ -124,6 +124,6 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
             EACH_OF(i, , reach_ - (2 * size - 1) * CN) level[i] = COMBINE(level[i], (level + size * stride)[i]); \
     }
 
-// The arguments that both kernels end with.
+// The arguments that every window kernel ends with.
 #define WINDOW_OUTPUT OUTPUT(dst), int width, int rows, INPUT(centre), \
     __constant WEIGHT* weights, AllNumbers numbers AFTER_INPUT

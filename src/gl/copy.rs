@@ -9,7 +9,7 @@ use super::objects::{BoundBuffer, BoundTexture, buffer_problem, texture_problem}
 use super::state::{Direction, Setting};
 use crate::context::{Context, log_failure};
 use crate::error::{Error, ImageProblem, Result};
-use crate::memory::{DESTINATION, Image, Input, Output, SOURCE, Shape, copy_in_parallel};
+use crate::memory::{Input, Output, SOURCE, Shape};
 use crate::ops;
 use crate::pixel::PixelType;
 
@@ -90,29 +90,18 @@ impl Gl {
     }
 }
 
-// `ops::copy` would take a copy between two host images through the device.
 impl BoundBuffer<'_> {
     #[track_caller]
     fn fill_from(&self, src: &impl Input, shape: Shape, ctx: &Context) -> Result<()> {
         let (mapping, mut pixels) = self.map(shape)?;
-        match src.image() {
-            Image::Host(mat) => copy_in_parallel(mat, &mut pixels)?,
-            Image::Device(_) => ops::copy(src, &mut pixels, ctx)?,
-        }
+        ops::copy(src, &mut pixels, ctx)?;
         mapping.end()
     }
 
     #[track_caller]
     fn copy_into(&self, dst: &mut impl Output, shape: Shape, ctx: &Context) -> Result<()> {
         let (mapping, pixels) = self.map(shape)?;
-        match dst.image() {
-            Image::Host(_) => {
-                let mut dst = dst.image_mut();
-                ctx.job(|job| job.reshape(&mut dst, shape, DESTINATION))?;
-                copy_in_parallel(&pixels, dst.host())?;
-            }
-            Image::Device(_) => ops::copy(&pixels, dst, ctx)?,
-        }
+        ops::copy(&pixels, dst, ctx)?;
         mapping.end()
     }
 

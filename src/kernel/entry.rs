@@ -22,6 +22,7 @@ pub(crate) enum Slot<'a> {
     /// A memory object, a sampler or null.
     Handle(*mut c_void),
     Int(i32),
+    Int4([i32; 4]),
     Bytes(&'a [u8]),
     /// `__local` memory of this many bytes.
     Local(usize),
@@ -197,6 +198,7 @@ impl Arguments {
             }
             Slot::Local(bytes) => return set(*bytes, null_mut()),
             Slot::Int(value) => bytemuck::bytes_of(value),
+            Slot::Int4(values) => bytemuck::bytes_of(values),
             Slot::Bytes(bytes) | Slot::Constant(bytes) => bytes,
         };
         if *held.bytes == *bytes {

@@ -1,8 +1,14 @@
 //! Copies, uploads and downloads.
 
+use super::pixelwise::{Chain, Mapping};
+use super::tuning::Tuning;
 use crate::context::Context;
 use crate::error::Result;
-use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
+use crate::memory::{DESTINATION, Image, Input, Output, SOURCE, copy_in_parallel};
+use crate::pixel::PixelType;
+
+/// From here our kernel is enough faster than a GPU driver's copy to repay its build.
+const BYTES_WORTH_A_KERNEL: usize = 1 << 20;
 
 /// `copy_to`, between any two of `Mat` and `UMat`. Where OpenCV would quietly leave a `UMat` in
 /// host memory, this is an error.
@@ -18,12 +24,24 @@ use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
 /// ```
 #[track_caller]
 pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()> {
-    let (src, dst) = (src.image(), dst.image_mut());
+    let (src, mut dst) = (src.image(), dst.image_mut());
     let shape = src.flat_shape(SOURCE)?;
     ctx.job(|job| match (src, dst.image()) {
         (Image::Host(mat), Image::Device(_)) => {
             let to = job.create(dst, shape, DESTINATION)?;
             job.upload(mat, &to)
+        }
+        (Image::Host(mat), Image::Host(_)) => {
+            job.reshape(&mut dst, shape, DESTINATION)?;
+            copy_in_parallel(mat, dst.host())
+        }
+        (Image::Device(_), Image::Device(_))
+            if Tuning::of(job).cooperative && shape.bytes() >= BYTES_WORTH_A_KERNEL =>
+        {
+            let from = job.read(src, SOURCE)?.as_bytes();
+            let to = job.create(dst, shape, DESTINATION)?.as_bytes();
+            let chain = &Chain::new([PixelType::BYTE]);
+            Mapping { chain, resize: None, plane_rows: None }.run(job, &[from], to)
         }
         _ => {
             let from = job.read(src, SOURCE)?;

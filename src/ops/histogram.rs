@@ -108,14 +108,15 @@ pub(super) fn count(
     if bins > BYTE_BINS {
         job.fill(partials, histograms * histogram_bytes, 0)?;
     }
-    let using = Arguments::default().buffer(partials).int(histograms).output(result);
+    let mut using = Arguments::default();
+    using.buffer(partials).int(histograms).output(result);
     // SAFETY: there is room for every histogram, each value has a bin, and `result` has the shape
     // that its purpose gives.
     unsafe {
         job.launch(
             &kernels[0],
             Range::of_groups([groups, 1], [items, 1]),
-            &walk.arguments().buffer(partials),
+            walk.arguments().buffer(partials),
         )?;
         job.launch(&kernels[1], Range::of_groups([1, 1], [items, 1]), &using)
     }

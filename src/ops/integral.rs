@@ -111,7 +111,7 @@ impl Table {
         let Shape { rows, pixel, .. } = src.shape();
         let sum = self.sums.running(self.shape.pixel.scalar, job);
         let columns_fit_int = Sums { count: rows, ..self.sums }.fit_32s();
-        let kernels = Kernels {
+        let mut kernels = Kernels {
             src: pixel.scalar,
             column: if sum == ScalarType::Long && columns_fit_int { ScalarType::Int } else { sum },
             sum,
@@ -122,8 +122,13 @@ impl Table {
             rows: tuning.integral_rows,
             runs: tuning.integral_runs,
             column_group: tuning.column_group,
+            is_alone: false,
         }
         .fitted_to(job.device());
+        let width = src.shape().row_values();
+        let loads = rows / kernels.rows * width.div_ceil(kernels.runs * RUN);
+        kernels.is_alone = tuning.cooperative && loads <= tuning.integral_loads;
+        let src = if kernels.is_alone { job.off_host(src)? } else { src };
 
         let plan = if tuning.cooperative {
             kernels.for_groups(&src)
@@ -131,15 +136,15 @@ impl Table {
             kernels.for_threads(job, &src)
         };
         let (built, scratch) = (job.kernels(&kernels)?, job.scratch(plan.scratch_bytes)?);
-        let width = src.shape().row_values();
-        let common = || Arguments::default().input(&src).int(width).buffer(scratch).int(plan.pitch);
+        let mut arguments = Arguments::default();
+        arguments.input(&src).int(width).buffer(scratch).int(plan.pitch).int(plan.extent);
         // SAFETY: the scratch memory has the rows that the plan counts, and `dst` is one row and
         // column larger than `src`; the kernels guard their edges.
         unsafe {
-            if plan.bands > 1 {
-                job.launch(&built[0], plan.summing, &common().int(plan.extent))?;
+            if plan.bands > 1 && !kernels.is_alone {
+                job.launch(&built[0], plan.summing, &arguments)?;
             }
-            job.launch(&built[1], plan.scanning, &common().int(plan.extent).output(dst).int(rows))?;
+            job.launch(&built[1], plan.scanning, arguments.output(dst).int(rows))?;
         }
         job.recycle(scratch);
         Ok(())
@@ -170,6 +175,8 @@ struct Kernels {
     rows: usize,
     runs: usize,
     column_group: [usize; 2],
+    /// Each band sums the rows above it, so the first launch is not needed.
+    is_alone: bool,
 }
 
 impl Kernels {
@@ -244,6 +251,7 @@ impl Template for Kernels {
         program
             .define("SRC_ALIGNMENT", self.alignment)
             .define("COLUMN", self.column)
+            .define("ALONE", self.is_alone)
             .define("RUNS", self.runs)
             .define("SHARE", tuning.integral_share)
             .define("ACROSS", self.column_group[0])

@@ -10,8 +10,8 @@ use super::walk::{Spans, Walk};
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::Range;
-use crate::memory::{DESTINATION, Image, Input, Job, Shape, View};
-use crate::pixel::{PixelType, ScalarType};
+use crate::memory::{Image, Input, Job, View};
+use crate::pixel::ScalarType;
 use crate::program::ProgramBuilder;
 
 /// `cv::sum` of each channel, where `mask` is not zero. Integers are added exactly.
@@ -176,11 +176,10 @@ fn partials(
     reduce.items = items;
 
     let groups = walk.groups(job, items, per_unit);
-    let partials = job
-        .scratch_image(Shape::new(groups, reduce.partial_bytes(), PixelType::BYTE), DESTINATION)?;
+    let partials = job.report(groups * reduce.partial_bytes())?;
     let (kernels, range) = (job.kernels(&reduce)?, Range::of_groups([groups, 1], [items, 1]));
     // SAFETY: the walk stays inside both images, and each group has room for its result.
-    unsafe { job.launch(&kernels[0], range, &walk.arguments().buffer(partials.mem)) }?;
+    unsafe { job.launch(&kernels[0], range, walk.arguments().buffer(partials.mem)) }?;
     Ok((reduce, job.fetch(&partials)?))
 }
 

@@ -38,48 +38,53 @@ macro_rules! kernel_file {
 }
 pub(super) use kernel_file;
 
-/// The arguments of one of our kernels.
+/// The arguments of one of our kernels. They are added in place, since the list is slow to move.
 #[derive(Default)]
 pub(super) struct Arguments<'a>(SmallVec<[Slot<'a>; 32]>);
 
 impl<'a> Arguments<'a> {
     /// An `INPUT`. One that the kernel loads with a guard has been through [`Job::loadable`].
-    pub fn input(self, view: &View) -> Self {
-        self.output(view).int(view.layout.end() - 1)
+    pub fn input(&mut self, view: &View) -> &mut Self {
+        self.image(view.mem, view.layout.step, view.layout.offset as i32, view.layout.end())
     }
 
     /// An `INPUT` that the kernel may have been built to ignore.
-    pub fn optional_input(self, view: Option<&View>) -> Self {
+    pub fn optional_input(&mut self, view: Option<&View>) -> &mut Self {
         match view {
             Some(view) => self.input(view),
-            None => self.buffer(null_mut()).int(0).int(0).int(0),
+            None => self.image(null_mut(), 0, 0, 1),
         }
     }
 
     /// An `OUTPUT`.
-    pub fn output(self, view: &View) -> Self {
-        self.buffer(view.mem).int(view.layout.step).int(view.layout.offset)
+    pub fn output(&mut self, view: &View) -> &mut Self {
+        self.input(view)
     }
 
-    pub fn buffer(self, mem: cl_mem) -> Self {
+    /// An image whose first pixel is at `origin`, and whose last byte is before `end`.
+    pub fn image(&mut self, mem: cl_mem, step: usize, origin: i32, end: usize) -> &mut Self {
+        self.buffer(mem).slot(Slot::Int4([step as i32, origin, end as i32 - 1, 0]))
+    }
+
+    pub fn buffer(&mut self, mem: cl_mem) -> &mut Self {
         self.slot(Slot::Handle(mem))
     }
 
     /// A count or an offset, which the checks on images keep within an `int`.
-    pub fn int(self, value: usize) -> Self {
+    pub fn int(&mut self, value: usize) -> &mut Self {
         self.slot(Slot::Int(value as i32))
     }
 
-    pub fn value(self, value: &'a impl Pod) -> Self {
+    pub fn value(&mut self, value: &'a impl Pod) -> &mut Self {
         self.slot(Slot::Bytes(bytemuck::bytes_of(value)))
     }
 
-    pub fn then<'b: 'a>(mut self, further: &Arguments<'b>) -> Self {
+    pub fn then<'b: 'a>(&mut self, further: &Arguments<'b>) -> &mut Self {
         self.0.extend_from_slice(&further.0);
         self
     }
 
-    pub fn slot(mut self, slot: Slot<'a>) -> Self {
+    pub fn slot(&mut self, slot: Slot<'a>) -> &mut Self {
         self.0.push(slot);
         self
     }

@@ -46,8 +46,13 @@ pub(crate) struct Tuning {
     pub short_window: [usize; 2],
     /// The widest window without weights that takes one pass: if it is short, and if it is tall.
     pub widest_plain_window: [usize; 2],
+    /// A wider one takes one pass too if its sides add up to no more than this, by whether a value
+    /// between two passes would have 1, 2 or more bytes.
+    pub sides_in_one_pass: [usize; 3],
     /// The tallest window with weights whose rows are all kept.
     pub kept_rows: usize,
+    /// The taps, for each compute unit, up to which a wide window takes one launch.
+    pub taps_in_one_launch: usize,
 
     /// The rows of one integral band.
     pub integral_rows: usize,
@@ -57,6 +62,8 @@ pub(crate) struct Tuning {
     pub integral_share: usize,
     /// The work-group that sums columns: across, and down.
     pub column_group: [usize; 2],
+    /// The runs that a work-item may load to sum the rows above its band, and so save a launch.
+    pub integral_loads: usize,
 }
 
 impl Tuning {
@@ -79,11 +86,14 @@ impl Tuning {
         nested_window: [7, 5, 10],
         short_window: [9, 8],
         widest_plain_window: [8, 8],
+        sides_in_one_pass: [12, 20, 24],
         kept_rows: 15,
+        taps_in_one_launch: 280_000,
         integral_rows: 9,
         integral_runs: 40,
         integral_share: 2,
         column_group: [8, 120],
+        integral_loads: 32,
     };
 
     pub const CPU: Self = Self {
@@ -102,7 +112,9 @@ impl Tuning {
         nested_window: [0; 3],
         short_window: [31, 15],
         widest_plain_window: [127, 8],
+        sides_in_one_pass: [0; 3],
         kept_rows: 31,
+        taps_in_one_launch: 0,
         ..Self::GPU
     };
 

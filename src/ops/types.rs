@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::error::{Error, ImageProblem, Result};
 use crate::memory::{Image, Job, SOURCE, Shape};
@@ -117,15 +117,16 @@ pub(super) fn saturate(value: f64, to: ScalarType) -> f64 {
 
 /// The bytes of `values` as `scalar`s. Integers are taken to be in range.
 pub(super) fn encode(values: &[f64], scalar: ScalarType) -> SmallVec<[u8; 64]> {
-    let mut bytes = SmallVec::new();
-    for &value in values {
-        match (scalar, scalar.size()) {
-            (ScalarType::Double, _) => bytes.extend(value.to_ne_bytes()),
-            (ScalarType::Float, _) => bytes.extend((value as f32).to_ne_bytes()),
-            (_, 1) => bytes.extend((value as i64 as u8).to_ne_bytes()),
-            (_, 2) => bytes.extend((value as i64 as u16).to_ne_bytes()),
-            (_, 4) => bytes.extend((value as i64 as u32).to_ne_bytes()),
-            _ => bytes.extend((value as i64).to_ne_bytes()),
+    let size = scalar.size();
+    let mut bytes = smallvec![0; values.len() * size];
+    for (&value, to) in values.iter().zip(bytes.chunks_exact_mut(size)) {
+        match (scalar, size) {
+            (ScalarType::Double, _) => to.copy_from_slice(&value.to_ne_bytes()),
+            (ScalarType::Float, _) => to.copy_from_slice(&(value as f32).to_ne_bytes()),
+            (_, 1) => to.copy_from_slice(&(value as i64 as u8).to_ne_bytes()),
+            (_, 2) => to.copy_from_slice(&(value as i64 as u16).to_ne_bytes()),
+            (_, 4) => to.copy_from_slice(&(value as i64 as u32).to_ne_bytes()),
+            _ => to.copy_from_slice(&(value as i64).to_ne_bytes()),
         }
     }
     bytes

@@ -57,8 +57,10 @@ impl Walk {
         }
         let (tuning, pixel) = (Tuning::of(job), src.shape().pixel);
         let vectors = if pixel.channels == 3 { 3 } else { 1 };
+        // Each span ends in 64-bit additions, which a few bytes do not repay.
+        let least = if pixel.scalar.size() == 1 { 16 } else { 4 };
         let pixels = match tuning.cooperative {
-            true => (vectors * WIDEST_ACCESS / pixel.size()).max(4),
+            true => (vectors * WIDEST_ACCESS / pixel.size()).max(least),
             false => tuning.long_span[0],
         };
         let spans = Spans {
@@ -80,11 +82,13 @@ impl Walk {
     /// `WALK_INPUT`.
     pub fn arguments(&self) -> Arguments<'static> {
         let shape = self.src.shape();
-        Arguments::default()
+        let mut arguments = Arguments::default();
+        arguments
             .input(&self.src)
             .optional_input(self.mask.as_ref())
             .int(shape.cols)
-            .int(shape.rows)
+            .int(shape.rows);
+        arguments
     }
 }
 

@@ -5,8 +5,8 @@ use std::fmt;
 use super::graph::Graph;
 use super::plan::{Pass, Work};
 use super::stage::Kind;
+use crate::device::Device;
 use crate::memory::Shape;
-use crate::ops::Tuning;
 
 /// A pipeline's passes for one image size. It prints as one line a pass, and their total.
 ///
@@ -24,14 +24,14 @@ struct Cost {
 }
 
 impl Plan {
-    pub(super) fn new(graph: &Graph, passes: &[Pass], shapes: &[Shape], tuning: &Tuning) -> Self {
+    pub(super) fn new(graph: &Graph, passes: &[Pass], shapes: &[Shape], device: &Device) -> Self {
         let cost = |pass: &Pass| {
             let result = shapes[pass.writes];
             let read: usize = pass.reads.iter().map(|&id| shapes[id].bytes()).sum();
             let (launches, bytes) = match (&pass.work, &graph[pass.writes].kind) {
                 (Work::Windows { after, .. }, _) => {
                     let window = graph.window(after.leaves[0]);
-                    let between = window.and_then(|window| window.between_passes(tuning));
+                    let between = window.and_then(|window| window.between_passes(result, device));
                     let stored = between.map_or(0, |pixel| 2 * result.with_pixel(pixel).bytes());
                     let centre = between.and(window).is_some_and(|window| window.has_centre());
                     (1 + usize::from(between.is_some()), read * (1 + usize::from(centre)) + stored)

@@ -26,7 +26,6 @@ pub use stream::FrameStream;
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::{Input, Output, Shape};
-use crate::ops::Tuning;
 
 /// A chain of [`Stage`]s, planned once, that runs on images of any size and from any thread.
 ///
@@ -79,7 +78,7 @@ impl Pipeline {
         let inputs = (0..graph.inputs).map(input).collect::<Result<Vec<_>>>()?;
         let crop = graph[graph.result].is_batch.then(|| Rect::new(0, 0, 1, 1));
         let shapes = graph.shapes(&inputs, crop.as_slice())?;
-        Ok(Plan::new(graph, passes, &shapes, Tuning::for_device(ctx.device())))
+        Ok(Plan::new(graph, passes, &shapes, ctx.device()))
     }
 }
 

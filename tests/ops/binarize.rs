@@ -112,4 +112,6 @@ fn small_binarisations_equal_their_references() {
         check_adaptive(&cases, ADAPTIVE_THRESH_MEAN_C, THRESH_BINARY, block, 2.0);
     }
     check_sauvola(&cases[1], 9);
+    let cases = Case::in_two_passes(&mut seeded(24), CV_8UC1);
+    check_adaptive(&cases[1..], ADAPTIVE_THRESH_MEAN_C, THRESH_BINARY, 31, 2.0);
 }

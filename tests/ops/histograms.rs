@@ -127,3 +127,19 @@ fn small_histograms_equal_their_references() {
     check_equalisation(&[whole]);
     check_otsu(&[region], THRESH_BINARY);
 }
+
+#[test]
+fn otsu_counts_each_pixel_of_a_run_of_equal_values() {
+    let mut random = seeded(56);
+    for setting in SETTINGS {
+        let mut case = Case::new(&mut random, Size::new(333, 90), CV_16UC1, setting);
+        let values = case.parent.data_typed_mut::<u16>().unwrap();
+        for at in 1..values.len() {
+            // Dark runs are longer, so that miscounting them moves the threshold.
+            if random.usize(..if values[at - 1] < 20_000 { 30 } else { 2 }) > 0 {
+                values[at] = values[at - 1];
+            }
+        }
+        check_otsu(&[case], THRESH_BINARY);
+    }
+}

@@ -5,6 +5,7 @@ use opencv::core::*;
 use opencv::imgproc;
 
 use crate::cases::*;
+use crate::support::assert_same;
 use crate::support::portable::opencv_gaussian;
 
 fn check_gaussian(cases: &[Case], size: Size, sigmas: [f64; 2], border: i32) {
@@ -154,5 +155,35 @@ fn small_linear_filters_equal_opencv() {
             BORDER_DEFAULT,
         );
     }
+    let cases = Case::in_two_passes(&mut random, CV_32FC3);
+    check_gaussian(&cases, Size::new(33, 33), [0.0; 2], BORDER_DEFAULT);
     check_sobel(&Case::small(&mut random, CV_8UC1), CV_16S, (1, 0, 3), 1.0, 0.0, BORDER_CONSTANT);
+}
+
+#[test]
+fn wide_gaussians_on_few_pixels_equal_opencv() {
+    let mut random = seeded(33);
+    for _ in 0..6 {
+        let typ = any_type(&mut random, &FILTERED);
+        let size = Size::new(random.i32(11..=127) | 1, pick(&mut random, &[1, 3, 15, 41]));
+        let cases = Case::in_one_launch(&mut random, typ);
+        check_gaussian(&cases, size, [0.0; 2], any_border(&mut random));
+    }
+}
+
+#[test]
+fn floats_get_the_same_bits_wherever_they_lie() {
+    let (mut random, window) = (seeded(34), Size::new(13, 15));
+    for size in [Size::new(40, 30), Size::new(2100, 1400)] {
+        let mut case = Case::new(&mut random, size, CV_32FC1, Setting::Regions);
+        let like = case.host().try_clone().unwrap();
+        let results = [Setting::Regions, Setting::HostRegions, Setting::InPlace].map(|setting| {
+            case.setting = setting;
+            ours!(case, &like, |src, dst, ctx| {
+                ops::gaussian_blur(src, dst, window, 0.0, 0.0, BORDER_DEFAULT, ctx)
+            })
+        });
+        assert_same(&results[1], &results[0], "as a Mat");
+        assert_same(&results[2], &results[0], "in place");
+    }
 }

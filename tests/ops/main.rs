@@ -9,6 +9,7 @@ mod support;
 mod cases;
 
 mod binarize;
+mod copies;
 mod edge_cases;
 mod histograms;
 mod limits;

@@ -197,10 +197,45 @@ fn small_windows_equal_opencv() {
         check_box(&cases, -1, window, true, BORDER_REFLECT_101);
         check_morphology(&cases, MORPH_OPEN, window, 1, BORDER_CONSTANT, fill);
     }
+    let cases = Case::in_two_passes(&mut random, CV_8UC3);
+    check_box(&cases, -1, (Size::new(31, 31), CENTRE), true, BORDER_REFLECT_101);
     // Several work-groups, aligned and not.
     let wide = Case::new(&mut random, Size::new(68, 34), CV_8UC4, Setting::Whole);
     let odd = Case::new(&mut random, Size::new(89, 34), CV_8UC3, Setting::Whole);
     for case in [wide, odd] {
         check_box(&[case], -1, (Size::new(3, 3), CENTRE), true, BORDER_REPLICATE);
+    }
+}
+
+#[test]
+fn wide_windows_on_few_pixels_equal_opencv() {
+    let mut random = seeded(31);
+    for _ in 0..8 {
+        let typ = any_type(&mut random, &FILTERED);
+        let size = Size::new(random.i32(9..=127), pick(&mut random, &[1, 2, 7, 30, 127]));
+        let window = (size, Point::new(random.i32(0..size.width), random.i32(0..size.height)));
+        let (cases, border) = (Case::in_one_launch(&mut random, typ), any_border(&mut random));
+        match random.bool() {
+            true => check_box(&cases, -1, window, random.bool(), border),
+            false => check_morphology(&cases, MORPH_DILATE, window, 1, border, Scalar::all(90.0)),
+        }
+    }
+}
+
+/// Windows on either side of the size up to which a wide one takes one pass.
+#[test]
+fn wide_and_low_windows_equal_opencv() {
+    let mut random = seeded(32);
+    for (typ, width, height) in [
+        (CV_8UC3, 9, 3),
+        (CV_8UC1, 15, 5),
+        (CV_16SC4, 21, 3),
+        (CV_32FC3, 11, 13),
+        (CV_16UC1, 13, 12),
+    ] {
+        let cases = [Case::new(&mut random, Size::new(2100, 1400), typ, Setting::Regions)];
+        let (window, border) = ((Size::new(width, height), CENTRE), any_border(&mut random));
+        check_box(&cases, -1, window, true, border);
+        check_morphology(&cases, MORPH_ERODE, window, 1, border, Scalar::all(90.0));
     }
 }

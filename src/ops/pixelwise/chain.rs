@@ -67,7 +67,7 @@ impl Chain {
             work,
         });
         self.code.by_pixel |= step.by_pixel;
-        self.numbers.extend(encode(&step.numbers, work));
+        self.numbers.extend_from_slice(&encode(&step.numbers, work));
         self.numbers.resize(self.code.links.len() * NUMBERS_BYTES, 0);
         if !step.table.0.is_null() {
             self.table = step.table;
@@ -99,9 +99,9 @@ impl Chain {
     }
 
     /// Adds `CHAIN_INPUT`.
-    pub(in crate::ops) fn pass<'a>(&'a self, arguments: Arguments<'a>) -> Arguments<'a> {
+    pub(in crate::ops) fn pass<'a>(&'a self, arguments: &mut Arguments<'a>) {
         let numbers = if self.numbers.is_empty() { &[0; NUMBERS_BYTES] } else { &self.numbers[..] };
-        arguments.buffer(self.table.0).slot(Slot::Bytes(numbers))
+        arguments.buffer(self.table.0).slot(Slot::Bytes(numbers));
     }
 }
 

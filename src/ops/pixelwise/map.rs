@@ -66,15 +66,18 @@ impl Mapping<'_> {
         let lines = shape.rows * shape.pixel.channels / result.channels;
         let height = self.resize.map(|resize| resize.size.height as usize).or(self.plane_rows);
         let whole = [0, 0, sources[0].shape().cols as i32, sources[0].shape().rows as i32];
-        let arguments = sources.iter().fold(Arguments::default(), Arguments::input).output(&dst);
-        let arguments = arguments
+        let mut arguments = Arguments::default();
+        sources
+            .iter()
+            .fold(&mut arguments, Arguments::input)
+            .output(&dst)
             .int(shape.row_values())
             .int(shape.rows)
             .int(lines)
             .int(height.unwrap_or(lines));
-        let mut arguments = self.chain.pass(arguments);
+        self.chain.pass(&mut arguments);
         if let Some(Resize { crops, .. }) = self.resize {
-            arguments = arguments.value(&whole).buffer(send_crops(job, crops)?);
+            arguments.value(&whole).buffer(send_crops(job, crops)?);
         }
 
         let (spans, rows) = (shape.cols.div_ceil(pixels), lines.div_ceil(tuning.long_span[1]));

@@ -1,9 +1,8 @@
 //! One per-pixel step, with its settings.
 
+use std::fmt::Display;
 use std::ptr::null_mut;
 use std::sync::Arc;
-
-use smallvec::SmallVec;
 
 use super::chain::Chain;
 use super::map::Mapping;
@@ -86,17 +85,19 @@ impl Step {
         dst: ImageMut<'_>,
         ctx: &Context,
     ) -> Result<()> {
-        let roles = [SOURCE, &"the second source"];
+        const SECOND: &dyn Display = &"the second source";
         let shape = sources[0].flat_shape(SOURCE)?;
-        sources[1..].iter().try_for_each(|other| expect_shape(*other, shape, roles[1]))?;
+        sources[1..].iter().try_for_each(|other| expect_shape(*other, shape, SECOND))?;
         ctx.job(|job| {
             for scalar in [shape.pixel.scalar, self.work, self.result.scalar] {
                 job.require(self.operation, scalar)?;
             }
-            let views = sources.iter().zip(roles).map(|(source, role)| job.read(*source, role));
-            let views = views.collect::<Result<SmallVec<[View; 2]>>>()?;
+            let mut views = [job.read(sources[0], SOURCE)?; 2];
+            if let Some(&second) = sources.get(1).filter(|second| !second.is(sources[0])) {
+                views[1] = job.read(second, SECOND)?;
+            }
             let dst = job.create(dst, shape.with_pixel(self.result), DESTINATION)?;
-            self.run(job, &views, dst)
+            self.run(job, &views[..sources.len()], dst)
         })
     }
 

@@ -132,24 +132,31 @@ impl Chunks {
         Ok(())
     }
 
-    /// Queues the first pass, for a scan that has one line or [needs](Self::need_totals) it.
-    pub fn find_totals(&self, job: &Job<'_>) -> Result<View> {
+    /// Queues the first pass, for a scan that [needs](Self::need_totals) it.
+    pub fn find_totals(&self, job: &Job<'_>) -> Result<()> {
         // SAFETY: the kernel guards the image's edges, and each of these chunks has a total.
-        unsafe { job.launch(&self.kernels[0], self.range, &self.arguments()) }?;
-        Ok(self.totals)
+        unsafe { job.launch(&self.kernels[0], self.range, &self.arguments()) }
+    }
+
+    /// The first pass of a compaction, which has one line. Gives the values that are not zero.
+    pub fn count(&self, job: &mut Job<'_>) -> Result<usize> {
+        let report = job.report(self.totals.shape().bytes())?;
+        // SAFETY: as above, and the report is as large as the totals.
+        unsafe { job.launch(&self.kernels[0], self.range, self.arguments().buffer(report.mem)) }?;
+        let totals = job.fetch(&report)?;
+        Ok(totals.chunks(4).map(bytemuck::pod_read_unaligned::<u32>).sum::<u32>() as usize)
     }
 
     pub fn scan(&self, job: &Job<'_>, dst: &View) -> Result<()> {
         // SAFETY: `dst` has the source's size or, to compact, a row for each value counted.
-        unsafe { job.launch(&self.kernels[1], self.range, &self.arguments().output(dst)) }
+        unsafe { job.launch(&self.kernels[1], self.range, self.arguments().output(dst)) }
     }
 
     fn arguments(&self) -> Arguments<'static> {
-        let arguments = Arguments::default()
-            .input(&self.src)
-            .int(self.src.shape().cols)
-            .int(self.src.shape().rows);
-        arguments.int(self.tiles_per_line).int(self.tiles_per_chunk).buffer(self.totals.mem)
+        let mut arguments = Arguments::default();
+        arguments.input(&self.src).int(self.src.shape().cols).int(self.src.shape().rows);
+        arguments.int(self.tiles_per_line).int(self.tiles_per_chunk).buffer(self.totals.mem);
+        arguments
     }
 }
 
@@ -189,15 +196,15 @@ pub(super) fn scan_columns(job: &mut Job<'_>, steps: Steps, src: &View, dst: &Vi
     let kernels =
         job.kernels(&Columns { steps, src: shape.pixel.scalar, dst: dst.shape().pixel.scalar })?;
 
-    let common =
-        || Arguments::default().input(src).int(width).int(shape.rows).int(band_rows).buffer(totals);
+    let mut arguments = Arguments::default();
+    arguments.input(src).int(width).int(shape.rows).int(band_rows).buffer(totals);
     let range = |bands| Range::of_groups([spans.div_ceil(items), bands], [items, 1]);
     // SAFETY: the images have one size, and every band but the last has a row of totals.
     unsafe {
         if bands > 1 {
-            job.launch(&kernels[0], range(bands - 1), &common())?;
+            job.launch(&kernels[0], range(bands - 1), &arguments)?;
         }
-        job.launch(&kernels[1], range(bands), &common().output(dst))
+        job.launch(&kernels[1], range(bands), arguments.output(dst))
     }
 }
 

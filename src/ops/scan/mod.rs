@@ -177,8 +177,7 @@ pub fn find_non_zero(src: &impl Input, idx: &mut impl Output, ctx: &Context) -> 
         };
         let src = job.read(src, SOURCE)?;
         let mut chunks = Chunks::new(job, steps, src, &src, ScanAxis::Image)?;
-        let totals = chunks.find_totals(job).and_then(|totals| job.fetch(&totals))?;
-        let count = totals.chunks(4).map(bytemuck::pod_read_unaligned::<u32>).sum::<u32>() as usize;
+        let count = chunks.count(job)?;
         if count == 0 {
             return job.clear(idx).map(|()| 0);
         }

@@ -14,6 +14,8 @@ use crate::memory::{Input, Output};
 use crate::ops::types::{check_pixel, expect_numbers, saturate};
 use crate::pixel::ScalarType::{UChar, ULong};
 
+const ADAPTIVE: &str = "adaptive_threshold";
+
 /// `cv::adaptiveThreshold`, for 8UC1: whether each pixel is above its window's mean less `c`.
 /// As in OpenCV, a region does not see its parent.
 #[track_caller]
@@ -27,15 +29,23 @@ pub fn adaptive_threshold(
     c: f64,
     ctx: &Context,
 ) -> Result<()> {
-    Window::adaptive_threshold(
-        Described::of(src.image())?,
-        max_value,
-        adaptive_method,
-        threshold_type,
-        block_size,
-        c,
-    )?
-    .apply(src.image(), dst.image_mut(), ctx)
+    let described = Described::of(src.image())?;
+    let settings = [max_value, adaptive_method.into(), threshold_type.into(), block_size.into(), c];
+    let make = || {
+        Window::adaptive_threshold(
+            described,
+            max_value,
+            adaptive_method,
+            threshold_type,
+            block_size,
+            c,
+        )
+    };
+    Window::remembered(ADAPTIVE, described, &settings, make)?.apply(
+        src.image(),
+        dst.image_mut(),
+        ctx,
+    )
 }
 
 /// Sauvola's binarisation, for 8UC1: whether each pixel is above `m * (1 + k * (s / r - 1))`, where
@@ -89,27 +99,29 @@ impl Window {
         block_size: i32,
         c: f64,
     ) -> Result<Self> {
-        const NAME: &str = "adaptive_threshold";
         let shape = src.shape;
-        check_pixel(NAME, shape.pixel, &[UChar], 1)?;
-        expect_numbers(NAME, &[max_value, c])?;
-        let frame = block(NAME, block_size)?;
+        check_pixel(ADAPTIVE, shape.pixel, &[UChar], 1)?;
+        expect_numbers(ADAPTIVE, &[max_value, c])?;
+        let frame = block(ADAPTIVE, block_size)?;
         let mut window = match adaptive_method {
-            imgproc::ADAPTIVE_THRESH_MEAN_C => box_window(NAME, shape, shape.pixel, frame, true),
+            imgproc::ADAPTIVE_THRESH_MEAN_C => {
+                box_window(ADAPTIVE, shape, shape.pixel, frame, true)
+            }
             imgproc::ADAPTIVE_THRESH_GAUSSIAN_C => {
-                Linear::gaussian(NAME, frame.shrunk_to(shape), [0.0; 2], shape.pixel)?.window(UChar)
+                Linear::gaussian(ADAPTIVE, frame.shrunk_to(shape), [0.0; 2], shape.pixel)?
+                    .window(UChar)
             }
             _ => {
                 let reason = format!(
                     "method {adaptive_method} is neither ADAPTIVE_THRESH_MEAN_C nor _GAUSSIAN_C"
                 );
-                return Err(Error::unsupported(NAME, reason));
+                return Err(Error::unsupported(ADAPTIVE, reason));
             }
         };
         let c = if threshold_type == imgproc::THRESH_BINARY { c.ceil() } else { c.floor() };
         window.steps.is_adaptive = true;
         window.numbers.threshold = -c.clamp(-256.0, 256.0) as i32;
-        (window.numbers.above, window.numbers.below) = levels(NAME, max_value, threshold_type)?;
+        (window.numbers.above, window.numbers.below) = levels(ADAPTIVE, max_value, threshold_type)?;
         Ok(window)
     }
 

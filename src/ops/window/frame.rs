@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::memory::{Image, SOURCE, Shape};
 
 /// What a window needs to know of its source. OpenCV's choice of method depends on both.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Described {
     pub shape: Shape,
     pub is_region: bool,

@@ -114,9 +114,9 @@ impl Pass<'_> {
     }
 
     /// Adds the windows' weights and numbers, and the chain after them.
-    pub fn pass<'a>(&'a self, arguments: Arguments<'a>, weights: Option<&Mem>) -> Arguments<'a> {
-        let arguments = arguments.buffer(weights.map_or(null_mut(), Mem::get)).value(&self.numbers);
-        self.after.into_iter().fold(arguments, |arguments, chain| chain.pass(arguments))
+    pub fn pass<'a>(&'a self, arguments: &mut Arguments<'a>, weights: Option<&Mem>) {
+        arguments.buffer(weights.map_or(null_mut(), Mem::get)).value(&self.numbers);
+        self.after.inspect(|chain| chain.pass(arguments));
     }
 
     /// `kernel` was built from [`shared`](Self::shared), for a window with these weights, and takes
@@ -128,27 +128,24 @@ impl Pass<'_> {
         range: Range,
         src: &Bordered<'_>,
         weights: &[f64],
-        further: Arguments<'_>,
+        further: Option<&Arguments<'_>>,
     ) -> Result<()> {
         let fill = encode(&src.fill, src.pixel().scalar);
         let table = self.send(job, weights)?;
-        let arguments = Arguments::default()
-            .buffer(src.region.mem)
-            .int(src.region.layout.step)
-            .slot(Slot::Int(src.origin))
-            .int(src.end - 1)
+        let mut arguments = Arguments::default();
+        arguments
+            .image(src.region.mem, src.region.layout.step, src.origin, src.end)
             .value(&src.bounds)
             .slot(Slot::Int(src.border))
             .slot(Slot::Bytes(&fill));
-        let arguments = src
-            .before
-            .into_iter()
-            .fold(arguments, |arguments, chain| chain.pass(arguments))
+        src.before.inspect(|chain| chain.pass(&mut arguments));
+        arguments
             .output(self.dst)
             .int(self.dst.shape().row_values())
             .int(self.dst.shape().rows)
             .optional_input(self.centre.as_ref());
-        let arguments = self.pass(arguments, table.as_deref()).then(&further);
+        self.pass(&mut arguments, table.as_deref());
+        further.map(|further| arguments.then(further));
         // SAFETY: every read is guarded or brought within the bounds, every store is guarded, and
         // the table has a weight for each tap.
         unsafe { job.launch(kernel, range, &arguments) }

@@ -14,6 +14,9 @@ use crate::ops::types::{FILTERED, check_pixel, expect_numbers, result_pixel};
 use crate::pixel::PixelType;
 use crate::pixel::ScalarType::{self, Float, Int, UChar, UShort};
 
+const GAUSSIAN: &str = "gaussian_blur";
+const SOBEL: &str = "sobel";
+
 /// `cv::GaussianBlur`. A side of 0 is worked out from its sigma, and a sigma of 0 from its side.
 ///
 /// As in OpenCV, 8U and 16U images are filtered in fixed point, unless they are regions that see
@@ -28,7 +31,10 @@ pub fn gaussian_blur(
     border_type: i32,
     ctx: &Context,
 ) -> Result<()> {
-    Window::gaussian_blur(Described::of(src.image())?, ksize, sigma_x, sigma_y, border_type)?.apply(
+    let described = Described::of(src.image())?;
+    let settings = [ksize.width.into(), ksize.height.into(), sigma_x, sigma_y, border_type.into()];
+    let make = || Window::gaussian_blur(described, ksize, sigma_x, sigma_y, border_type);
+    Window::remembered(GAUSSIAN, described, &settings, make)?.apply(
         src.image(),
         dst.image_mut(),
         ctx,
@@ -63,8 +69,11 @@ pub fn sobel(
     border_type: i32,
     ctx: &Context,
 ) -> Result<()> {
-    Window::sobel(Described::of(src.image())?, ddepth, dx, dy, ksize, scale, delta, border_type)?
-        .apply(src.image(), dst.image_mut(), ctx)
+    let described = Described::of(src.image())?;
+    let settings =
+        [ddepth.into(), dx.into(), dy.into(), ksize.into(), scale, delta, border_type.into()];
+    let make = || Window::sobel(described, ddepth, dx, dy, ksize, scale, delta, border_type);
+    Window::remembered(SOBEL, described, &settings, make)?.apply(src.image(), dst.image_mut(), ctx)
 }
 
 /// `cv::sepFilter2D`. Each kernel is a row or a column, and is used in single precision.
@@ -201,22 +210,21 @@ impl Window {
         delta: f64,
         border_type: i32,
     ) -> Result<Self> {
-        const NAME: &str = "sobel";
-        expect_numbers(NAME, &[scale])?;
+        expect_numbers(SOBEL, &[scale])?;
         let (mut across, mut down) = (Mat::default(), Mat::default());
         imgproc::get_deriv_kernels(&mut across, &mut down, dx, dy, ksize, false, CV_32F).map_err(|_| {
         let reason = format!(
             "there is no derivative of order ({dx}, {dy}) with ksize {ksize}; the size is odd and \
              at most 31, and above each order"
         );
-        Error::unsupported(NAME, reason)
+        Error::unsupported(SOBEL, reason)
     })?;
         let mut weights = [kernel_weights(&across)?, kernel_weights(&down)?];
         // OpenCV scales one of the two, in single precision.
         weights[usize::from(dx != 0)]
             .iter_mut()
             .for_each(|weight| *weight = (*weight as f32 * scale as f32).into());
-        Self::separable(NAME, src, ddepth, weights, CENTRE, delta, border_type)
+        Self::separable(SOBEL, src, ddepth, weights, CENTRE, delta, border_type)
     }
 
     pub(crate) fn separable(
@@ -243,10 +251,9 @@ impl Window {
         sigma_y: f64,
         border_type: i32,
     ) -> Result<Self> {
-        const NAME: &str = "gaussian_blur";
         let shape = src.shape;
-        check_pixel(NAME, shape.pixel, FILTERED, 4)?;
-        expect_numbers(NAME, &[sigma_x, sigma_y])?;
+        check_pixel(GAUSSIAN, shape.pixel, FILTERED, 4)?;
+        expect_numbers(GAUSSIAN, &[sigma_x, sigma_y])?;
         let (scalar, sigmas) =
             (shape.pixel.scalar, [sigma_x, if sigma_y > 0.0 { sigma_y } else { sigma_x }]);
         let side = |given: i32, sigma: f64| match given {
@@ -257,14 +264,14 @@ impl Window {
         };
         let size = Size::new(side(ksize.width, sigmas[0]), side(ksize.height, sigmas[1]));
         let isolation = if src.is_region { 0 } else { BORDER_ISOLATED };
-        let frame = Frame::new(NAME, size, CENTRE, border_type | isolation)?;
+        let frame = Frame::new(GAUSSIAN, size, CENTRE, border_type | isolation)?;
         let frame = if frame.border == BORDER_CONSTANT { frame } else { frame.shrunk_to(shape) };
         if frame.size.iter().any(|side| side % 2 == 0) {
             let reason =
                 format!("the window is {}x{}; both sides must be odd", size.width, size.height);
-            return Err(Error::unsupported(NAME, reason));
+            return Err(Error::unsupported(GAUSSIAN, reason));
         }
-        let mut filter = Linear::gaussian(NAME, frame, sigmas, shape.pixel)?;
+        let mut filter = Linear::gaussian(GAUSSIAN, frame, sigmas, shape.pixel)?;
         if frame.is_isolated && matches!(scalar, UChar | UShort) {
             filter.weights =
                 filter.weights.map(|weights| to_fixed_point(&weights, 8 * scalar.size() as i32));

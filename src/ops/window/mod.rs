@@ -8,6 +8,7 @@ mod linear;
 mod morphology;
 mod nested;
 mod passes;
+mod small;
 mod steps;
 mod templates;
 mod tile;

@@ -45,9 +45,13 @@ impl Nested<'_> {
                 return self.in_one_launch(job, src, &dst, tile);
             }
             // Two passes have scratch memory of their own, and can work in place.
-            let between = match second.first().between_passes(Tuning::of(job)) {
-                Some(_) if first.result() == second.result() => dst,
-                _ => job.scratch_image(src.region.with_pixel(first.result()), DESTINATION)?,
+            let has_two = second.first().between_passes(src.region, job.device()).is_some();
+            let between = match has_two
+                && first.result() == second.result()
+                && !job.is_on_host(&dst)
+            {
+                true => dst,
+                false => job.scratch_image(src.region.with_pixel(first.result()), DESTINATION)?,
             };
             first.run(job, src, &between)?;
             second.run(job, Surrounded::isolated(between), &dst)
@@ -97,14 +101,15 @@ impl Nested<'_> {
 
         let weights = inner.send(job, &in_a_row(&first.weights()))?;
         let fill = encode(&frame.fill, pixel.scalar);
-        let further = inner.pass(Arguments::default(), weights.as_deref());
-        let further = further.slot(Slot::Int(frame.border)).slot(Slot::Bytes(&fill));
+        let mut further = Arguments::default();
+        inner.pass(&mut further, weights.as_deref());
+        further.slot(Slot::Int(frame.border)).slot(Slot::Bytes(&fill));
         let ([across, down], shape) = (tile.share(), dst.shape());
         let groups = [
             shape.row_values().div_ceil(across - halo(frame, pixel, tile.chunk)),
             shape.rows.div_ceil(down - (frame.size[1] - 1)),
         ];
         let range = Range::of_groups(groups, tile.group);
-        outer.launch(job, &kernels[0], range, &source, &in_a_row(&second.weights()), further)
+        outer.launch(job, &kernels[0], range, &source, &in_a_row(&second.weights()), Some(&further))
     }
 }

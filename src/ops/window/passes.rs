@@ -1,21 +1,24 @@
-//! Runs a separable window: in one pass if it is narrow, otherwise down and then across.
+//! Runs a separable window: in one pass if it is narrow or its image small, otherwise down and then across.
+
+use std::sync::{Arc, LazyLock};
 
 use smallvec::SmallVec;
 
-use super::frame::Frame;
+use super::frame::{Described, Frame};
 use super::launch::{Bordered, Pass};
 use super::steps::{Finish, Numbers, Steps};
 use super::templates::{Narrow, Taps, Wide};
 use super::tile::Tile;
 use crate::context::Context;
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::kernel::Range;
 use crate::memory::{DESTINATION, Image, ImageMut, Job, Shape, Surrounded, View};
 use crate::ops::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS};
 use crate::ops::pixelwise::Chain;
-use crate::ops::template::Arguments;
 use crate::ops::tuning::Tuning;
 use crate::pixel::{PixelType, ScalarType};
+use crate::program::Memo;
 
 /// The pixels in one work-item's run in `row_window.cl`.
 const RUN: usize = 8;
@@ -39,6 +42,19 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// The window that `make` gives for these arguments. Working out weights can take as long as
+    /// a launch.
+    pub(super) fn remembered(
+        operation: &'static str,
+        src: Described,
+        settings: &[f64],
+        make: impl FnOnce() -> Result<Self>,
+    ) -> Result<Arc<Self>> {
+        type Key = (&'static str, Described, SmallVec<[u64; 8]>);
+        static RECENT: LazyLock<Memo<Key, Window>> = LazyLock::new(Memo::default);
+        RECENT.get(&(operation, src, settings.iter().map(|value| value.to_bits()).collect()), make)
+    }
+
     /// Applies the window to the caller's image that it was made for.
     #[track_caller]
     pub(super) fn apply(&self, src: Image<'_>, dst: ImageMut<'_>, ctx: &Context) -> Result<()> {
@@ -49,22 +65,25 @@ impl Window {
         Fused { before: None, windows: std::slice::from_ref(self), after: None }
     }
 
-    fn is_weighted(&self) -> bool {
+    pub(super) fn is_weighted(&self) -> bool {
         !self.weights[0].is_empty()
     }
 
-    fn is_wide(&self, tuning: &Tuning) -> bool {
+    pub(super) fn is_wide(&self, tuning: &Tuning) -> bool {
         let [width, height] = self.frame.size;
         let longest = tuning.longest_short_window(self.is_weighted());
         let plain = tuning.widest_plain_window[usize::from(height > longest)];
         width > if self.is_weighted() { longest } else { plain }
     }
 
-    /// The type of the image between its two passes, if it has two.
-    pub fn between_passes(&self, tuning: &Tuning) -> Option<PixelType> {
-        let [width, height] = self.frame.size;
+    /// The type of the image between its two passes, if it has two at this size.
+    pub fn between_passes(&self, size: Shape, device: &Device) -> Option<PixelType> {
+        let (tuning, [width, height]) = (Tuning::for_device(device), self.frame.size);
         let is_too_tall = tuning.cooperative && width > 1 && height > TALLEST_IN_ONE_PASS;
-        (self.is_wide(tuning) || is_too_tall).then(|| self.result.with_scalar(self.steps.column))
+        let size_class = self.steps.column.size().min(4).ilog2() as usize;
+        let is_light = width + height <= tuning.sides_in_one_pass[size_class];
+        (self.is_wide(tuning) && !is_light && !self.suits_strips(size, device) || is_too_tall)
+            .then(|| self.result.with_scalar(self.steps.column))
     }
 
     pub fn height(&self) -> usize {
@@ -153,7 +172,10 @@ impl Fused<'_> {
 
     pub(super) fn run(&self, job: &mut Job<'_>, mut src: Surrounded, dst: &View) -> Result<()> {
         let (window, steps) = (self.first(), self.steps());
-        let between = window.between_passes(Tuning::of(job));
+        if window.suits_strips(src.region, job.device()) {
+            return self.in_strips(job, src, dst);
+        }
+        let between = window.between_passes(src.region, job.device());
         // With two passes, all of the source is read before any result is written.
         if between.is_none() || window.has_centre() {
             src.whole = job.apart_from(src.whole, dst)?;
@@ -248,7 +270,7 @@ impl Fused<'_> {
         let [across, down] = tile.share();
         let groups = [shape.row_values().div_ceil(across), shape.rows.div_ceil(down)];
         let range = Range::of_groups(groups, tile.group);
-        pass.launch(job, &kernels[0], range, src, &in_a_row(weights), Arguments::default())
+        pass.launch(job, &kernels[0], range, src, &in_a_row(weights), None)
     }
 
     /// `row_window.cl`.
@@ -267,7 +289,7 @@ impl Fused<'_> {
             is_weighted: window.is_weighted(),
             shared: pass.shared(columns, store, tuning),
         })?;
-        pass.launch(job, &kernels[0], range, columns, &window.weights[0], Arguments::default())
+        pass.launch(job, &kernels[0], range, columns, &window.weights[0], None)
     }
 
     fn too_large(&self, job: &Job<'_>) -> Error {

@@ -1,6 +1,7 @@
 //! What is compiled into the window kernels.
 
 use super::frame::Frame;
+use super::small::Strip;
 use super::steps::Steps;
 use super::tile::Tile;
 use crate::ops::access::Store;
@@ -37,7 +38,7 @@ impl Arithmetic {
     }
 }
 
-/// What both kernels have.
+/// What every window kernel has.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Shared {
     pub before: Option<Code>,
@@ -189,5 +190,34 @@ impl Template for Wide {
             .define("WEIGHTED_X", self.is_weighted)
             .define("ITEM_ROWS", tuning.long_span[1])
             .source(kernel_file!("row_window.cl"))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Small {
+    pub size: [usize; 2],
+    pub anchor: [usize; 2],
+    pub is_weighted: bool,
+    pub strip: Strip,
+    pub shared: Shared,
+}
+
+impl Template for Small {
+    fn kernels(&self, _: &Tuning) -> &'static [&'static str] {
+        &["small_window"]
+    }
+
+    fn write<'a>(&self, program: ProgramBuilder<'a>, tuning: &Tuning) -> ProgramBuilder<'a> {
+        let program = self.shared.write(program, tuning, false);
+        let program = ["X", "Y"].into_iter().enumerate().fold(program, |program, (axis, name)| {
+            program
+                .define(&format!("K{name}"), self.size[axis])
+                .define(&format!("A{name}"), self.anchor[axis])
+                .define(&format!("GROUP_{name}"), self.strip.group[axis])
+        });
+        program
+            .define("WEIGHTED", self.is_weighted)
+            .define("MAKERS", self.strip.makers)
+            .source(kernel_file!("small_window.cl"))
     }
 }
