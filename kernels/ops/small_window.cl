@@ -34,7 +34,7 @@ __kernel GROUP_SIZE(GROUP_X, GROUP_Y) void small_window(WINDOW_INPUT, WINDOW_OUT
         UNROLL for (int j = 0; j < SOURCE_ROWS; ++j) {
             // No load is under a condition, so they all overlap.
             bool is_outside = IS_CONSTANT && (offsets[j] == OUTSIDE || column == OUTSIDE);
-            SRC value = value_at(src, &edges, is_outside ? 0 : offsets[j], is_outside ? 0 : column);
+            SRC value = value_at(src, &edges, is_outside ? OFFSET(src, 0) : offsets[j], is_outside ? 0 : column);
             if (is_outside) value = LANE(fill, channel_of(at));
             SUM lifted = LIFT(value);
             UNROLL for (int r = 0; r < GROUP_Y; ++r) ADD_TAP(totals[r], lifted, j - r, KY, weights + KX)

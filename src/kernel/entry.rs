@@ -91,7 +91,7 @@ impl Entry {
         Ok(Self { compiled: program.compiled.clone(), index, limits, arguments, bounded })
     }
 
-    /// The form that [skips work-items past a size](Compiled::bounded), if this kernel can have one.
+    /// The form that [skips work-items past a size](Compiled::bounded), if it can have one.
     pub fn bounded(&self, job: &Job<'_>) -> Option<&Self> {
         let device = job.lane().device;
         let build = || {

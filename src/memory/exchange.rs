@@ -8,7 +8,8 @@ use std::fmt::Display;
 use std::ptr::null_mut;
 
 use cl3::memory::{
-    CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE,
+    CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_ALLOC_HOST_PTR,
+    CL_MEM_READ_WRITE,
 };
 use opencl3::types::{cl_context, cl_mem};
 use opencv::core::Mat;
@@ -97,7 +98,7 @@ impl Job<'_> {
     }
 
     /// # Safety
-    /// As for `exchange`. For `ToDevice`, the view is packed.
+    /// As for `exchange`.
     unsafe fn copy_mapped(
         &self,
         view: &View,
@@ -106,7 +107,8 @@ impl Job<'_> {
         direction: Direction,
     ) -> Result<()> {
         let access = match direction {
-            Direction::ToDevice => CL_MAP_WRITE_INVALIDATE_REGION,
+            Direction::ToDevice if view.layout.is_packed() => CL_MAP_WRITE_INVALIDATE_REGION,
+            Direction::ToDevice => CL_MAP_WRITE,
             Direction::ToHost => CL_MAP_READ,
         };
         // SAFETY: the mapping covers the view, and waits for every command that uses its buffer.

@@ -69,14 +69,15 @@ pub(super) unsafe fn copy_rows(
     if shape.rows == 1 || [from.1, to.1] == [row_bytes; 2] {
         (row_bytes, from.1, to.1) = (band_bytes, band_bytes, band_bytes);
     }
-    let (band, [taken, copied]) = (band_bytes.div_ceil(row_bytes), Default::default());
+    let (band, [joined, taken, copied]) = (band_bytes.div_ceil(row_bytes), Default::default());
     // The caller may well read a small result next, and short rows fill few whole lines.
     let skips_caches =
         row_bytes >= 256 && (direction == Direction::ToDevice || bytes >= CACHED_BYTES);
-    let task = Task { from, to, bytes, row_bytes, band, skips_caches, taken, copied };
-    let threads = bytes / BYTES_PER_THREAD;
-    match (threads > 1).then(|| HELPERS.as_ref()).flatten() {
-        Some(pool) => share(Arc::new(task), threads - 1, pool),
+    let helpers = (bytes / BYTES_PER_THREAD).saturating_sub(1);
+    let task =
+        Task { from, to, bytes, row_bytes, band, skips_caches, helpers, joined, taken, copied };
+    match (helpers > 0).then(|| HELPERS.as_ref()).flatten() {
+        Some(pool) => share(Arc::new(task), pool),
         None => task.work(),
     }
 }
@@ -89,6 +90,8 @@ struct Task {
     row_bytes: usize,
     band: usize,
     skips_caches: bool,
+    helpers: usize,
+    joined: AtomicUsize,
     taken: AtomicUsize,
     copied: AtomicUsize,
 }
@@ -121,10 +124,10 @@ impl Task {
 }
 
 /// The caller starts at once, and never waits for a helper to wake: a late one finds no work.
-fn share(task: Arc<Task>, helpers: usize, pool: &'static ThreadPool) {
+fn share(task: Arc<Task>, pool: &'static ThreadPool) {
     *LATEST.write() = Some(task.clone());
     POSTED.fetch_add(1, Ordering::Release);
-    let wanted = helpers.min(pool.current_num_threads());
+    let wanted = task.helpers.min(pool.current_num_threads());
     let asleep = wanted.saturating_sub(AWAKE.fetch_max(wanted, Ordering::Relaxed));
     if asleep > 0 {
         pool.spawn(move || {
@@ -148,7 +151,10 @@ fn help() {
             continue;
         }
         let task = LATEST.read().clone();
-        if let Some(task) = task {
+        // Those that are not needed go to sleep.
+        if let Some(task) = task
+            && task.joined.fetch_add(1, Ordering::Relaxed) < task.helpers
+        {
             task.work();
             let on_the_bus = Duration::from_micros((task.bytes / BUS_BYTES_PER_MICROSECOND) as u64);
             bedtime = bedtime.max(Instant::now() + STAY_AWAKE + on_the_bus.min(LONGEST_PIECE));

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use super::image::{HeaderMut, Image, ImageMut, Input};
 use super::layout::{Layout, Shape, View};
 use super::shortage::is_shortage;
+use super::sub_buffers::{parent_of, refuse_shared_bytes};
 use super::transfer::{Direction, Route};
 use crate::context::{
     Context, Entered, Event, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
@@ -52,6 +53,7 @@ pub(crate) struct Job<'a> {
     entered: Entered,
     other_lanes: Vec<std::sync::Arc<Lane>>,
     touches: Touches,
+    has_sub_buffers: bool,
     pub(super) scratch: SmallVec<[Scratch; 2]>,
     lent: Vec<Lent>,
     downloads: Vec<(View, &'a mut Mat)>,
@@ -91,6 +93,7 @@ impl<'a> Job<'a> {
             other_lanes: ctx.other_lanes(&entered.lane),
             entered,
             touches: Touches::new(),
+            has_sub_buffers: false,
             scratch: SmallVec::new(),
             lent: Vec::new(),
             downloads: Vec::new(),
@@ -301,6 +304,10 @@ impl<'a> Job<'a> {
         }
         if flags & CL_MEM_USE_HOST_PTR != 0 {
             self.note_host_memory(mem, writes, role)?;
+        }
+        self.has_sub_buffers |= parent_of(mem)?.is_some();
+        if self.has_sub_buffers {
+            refuse_shared_bytes(mem, writes, &self.touches, role)?;
         }
         self.other_lanes.iter().try_for_each(|other| other.hold_back(self.lane(), mem, writes))?;
         self.touches.push(Touch { mem: Shared(mem), writes, keep_alive: None });

@@ -12,6 +12,7 @@ mod pinned;
 mod relay;
 mod scratch;
 mod shortage;
+mod sub_buffers;
 mod surroundings;
 mod transfer;
 

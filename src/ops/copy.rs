@@ -3,7 +3,7 @@
 use super::pixelwise::{Chain, Mapping};
 use super::tuning::Tuning;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, Image, Input, Output, SOURCE, copy_in_parallel};
 use crate::pixel::PixelType;
 
@@ -41,7 +41,13 @@ pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()
             let from = job.read(src, SOURCE)?.as_bytes();
             let to = job.create(dst, shape, DESTINATION)?.as_bytes();
             let chain = &Chain::new([PixelType::BYTE]);
-            Mapping { chain, resize: None, plane_rows: None }.run(job, &[from], to)
+            match (Mapping { chain, resize: None, plane_rows: None }).run(job, &[from], to) {
+                // A device that cannot run our kernels can still copy.
+                Err(Error::Unsupported { .. }) => {
+                    job.apart_from(from, &to).and_then(|from| job.copy(&from, &to))
+                }
+                outcome => outcome,
+            }
         }
         _ => {
             let from = job.read(src, SOURCE)?;

@@ -118,7 +118,7 @@ impl Table {
             dst: self.shape.pixel.scalar,
             channels: pixel.channels,
             squared: self.sums.squared,
-            alignment: alignment(&src, 4, tuning),
+            alignment: 1,
             rows: tuning.integral_rows,
             runs: tuning.integral_runs,
             column_group: tuning.column_group,
@@ -129,6 +129,7 @@ impl Table {
         let loads = rows / kernels.rows * width.div_ceil(kernels.runs * RUN);
         kernels.is_alone = tuning.cooperative && loads <= tuning.integral_loads;
         let src = if kernels.is_alone { job.off_host(src)? } else { src };
+        kernels.alignment = alignment(&src, 4, tuning);
 
         let plan = if tuning.cooperative {
             kernels.for_groups(&src)
@@ -151,7 +152,7 @@ impl Table {
     }
 }
 
-/// The two launches: one finds the column sums above each band, and one scans the bands.
+/// Up to two launches: one finds the column sums above each band, and one scans the bands.
 struct Plan {
     bands: usize,
     scratch_bytes: usize,

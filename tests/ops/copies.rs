@@ -1,10 +1,11 @@
 //! Copies, and the routes by which a `Mat` reaches the device.
 
 use cvcl::ops;
+use opencl3::memory::CL_MEM_READ_WRITE;
 use opencv::core::*;
 
 use crate::cases::*;
-use crate::support::fixtures::{crop, pasted, stall};
+use crate::support::fixtures::{buffer_of, crop, pasted, read_buffer, stall};
 use crate::support::*;
 
 /// On both sides of each change of route: 64 KiB, 1 MiB and 4 MiB of 16UC2.
@@ -90,4 +91,27 @@ fn a_mat_may_change_as_soon_as_a_call_returns() {
             assert_same(&download(&actual), &expected, &format!("{width}x{height}"));
         }
     }
+}
+
+#[test]
+fn overlapping_sub_buffers_are_refused_and_others_are_copied() {
+    const SIDE: usize = 1024;
+    let (ctx, bytes) = (context(), SIDE * SIDE);
+    let values: Vec<u8> = (0..2 * bytes).map(|at| (at % 251) as u8).collect();
+    let parent = buffer_of(&values, &ctx);
+    let wrap = |buffer: &_| ctx.wrap_buffer(buffer, Size::new(1024, 1024), CV_8UC1, SIDE).unwrap();
+    // SAFETY: each part lies inside the parent.
+    let part =
+        |at| wrap(&unsafe { parent.create_sub_buffer(CL_MEM_READ_WRITE, at, bytes) }.unwrap());
+    for (source, mut dst) in
+        [(part(0), part(4096)), (wrap(&parent), part(0)), (part(0), wrap(&parent))]
+    {
+        let copied = ops::copy(&source, &mut dst, &ctx);
+        let added = ops::add_scalar(&source, Scalar::all(1.0), &mut dst, &ctx);
+        for outcome in [copied, added] {
+            assert!(outcome.unwrap_err().to_string().contains("sub-buffer"));
+        }
+    }
+    ops::copy(&part(0), &mut part(bytes), &ctx).unwrap();
+    assert!(read_buffer(&parent, 2 * bytes, &ctx) == values[..bytes].repeat(2));
 }

@@ -239,3 +239,16 @@ fn wide_and_low_windows_equal_opencv() {
         check_morphology(&cases, MORPH_ERODE, window, 1, border, Scalar::all(90.0));
     }
 }
+
+/// Oclgrind sees a race if taps past the edge load from the destination's half.
+#[test]
+fn small_halves_of_one_image_can_be_source_and_destination() {
+    let host = noise(&mut seeded(35), Size::new(40, 12), CV_8UC1);
+    let (image, halves) = (upload(&host), [6, 0].map(|top| Rect::new(0, top, 40, 6)));
+    let [src, mut dst] = halves.map(|half| UMat::copy(&image.roi(half).unwrap()).unwrap());
+    let (size, border, mut expected) =
+        (Size::new(15, 15), BORDER_CONSTANT | BORDER_ISOLATED, Mat::default());
+    ops::blur(&src, &mut dst, size, CENTRE, border, &context()).unwrap();
+    imgproc::blur(&host.roi(halves[0]).unwrap(), &mut expected, size, CENTRE, border).unwrap();
+    assert_same(&download(&dst), &expected, "the upper half");
+}

@@ -116,7 +116,9 @@ impl Pass<'_> {
     /// Adds the windows' weights and numbers, and the chain after them.
     pub fn pass<'a>(&'a self, arguments: &mut Arguments<'a>, weights: Option<&Mem>) {
         arguments.buffer(weights.map_or(null_mut(), Mem::get)).value(&self.numbers);
-        self.after.inspect(|chain| chain.pass(arguments));
+        if let Some(after) = self.after {
+            after.pass(arguments);
+        }
     }
 
     /// `kernel` was built from [`shared`](Self::shared), for a window with these weights, and takes
@@ -138,14 +140,18 @@ impl Pass<'_> {
             .value(&src.bounds)
             .slot(Slot::Int(src.border))
             .slot(Slot::Bytes(&fill));
-        src.before.inspect(|chain| chain.pass(&mut arguments));
+        if let Some(before) = src.before {
+            before.pass(&mut arguments);
+        }
         arguments
             .output(self.dst)
             .int(self.dst.shape().row_values())
             .int(self.dst.shape().rows)
             .optional_input(self.centre.as_ref());
         self.pass(&mut arguments, table.as_deref());
-        further.map(|further| arguments.then(further));
+        if let Some(further) = further {
+            arguments.then(further);
+        }
         // SAFETY: every read is guarded or brought within the bounds, every store is guarded, and
         // the table has a weight for each tap.
         unsafe { job.launch(kernel, range, &arguments) }

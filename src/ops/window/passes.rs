@@ -1,4 +1,4 @@
-//! Runs a separable window: in one pass if it is narrow or its image small, otherwise down and then across.
+//! Runs a separable window: in one pass where that is faster, otherwise down and then across.
 
 use std::sync::{Arc, LazyLock};
 
