@@ -45,7 +45,7 @@ const FEW_ITEMS_PER_CORE: usize = 2048;
 const FULL_WIDTH: usize = 32;
 
 /// Below these, poor groups cost too little to be worth a second build.
-const GPU_ITEMS_WORTH_PADDING: usize = 1 << 16;
+const GPU_ITEMS_WORTH_PADDING: usize = 1 << 14;
 const CPU_ITEMS_WORTH_PADDING: usize = 128;
 
 /// What a device allows one kernel.

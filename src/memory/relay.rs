@@ -13,8 +13,10 @@ use crate::error::Result;
 use crate::pixel::PixelType;
 
 pub(super) const PIECE_BYTES: usize = 8 << 20;
+/// The pieces in flight. Downloads are much slower unless together they exceed the cores' caches.
+const SLOTS: usize = 4;
 
-/// Each has two rows, one for each piece in flight.
+/// Each has a row for each slot.
 #[derive(Default)]
 struct Relays(Mutex<Vec<PinnedMat>>);
 
@@ -31,8 +33,8 @@ impl Job<'_> {
         let relays = self.ctx().state::<Relays>();
         let idle = relays.0.lock().pop();
         let mut relay =
-            idle.map_or_else(|| self.pinned(Shape::new(2, PIECE_BYTES, PixelType::BYTE)), Ok)?;
-        // SAFETY: passed on to the caller; the relay has room for two pieces.
+            idle.map_or_else(|| self.pinned(Shape::new(SLOTS, PIECE_BYTES, PixelType::BYTE)), Ok)?;
+        // SAFETY: passed on to the caller; the relay has room for every slot.
         let outcome = unsafe { self.in_pieces(view, data, step, direction, relay.data_mut()) };
         if outcome.is_err() {
             log_failure(self.lane().finish());
@@ -42,7 +44,7 @@ impl Job<'_> {
     }
 
     /// # Safety
-    /// As for `relay`, and `relay` has room for two pieces.
+    /// As for `relay`, and `relay` has room for every slot.
     unsafe fn in_pieces(
         &self,
         view: &View,
@@ -55,33 +57,33 @@ impl Job<'_> {
         let rows = (PIECE_BYTES / row_bytes).min(whole.rows.div_ceil(3));
         let pieces = whole.rows.div_ceil(rows);
         let shape = |n: usize| Shape { rows: rows.min(whole.rows - n * rows), ..whole };
-        let half = |n: usize| relay.wrapping_add(n % 2 * PIECE_BYTES);
+        let slot = |n: usize| relay.wrapping_add(n % SLOTS * PIECE_BYTES);
         let copy = |n: usize| {
-            let (host, pinned) = ((data.wrapping_add(n * rows * step), step), (half(n), row_bytes));
+            let (host, pinned) = ((data.wrapping_add(n * rows * step), step), (slot(n), row_bytes));
             let (from, to) = direction.order(host, pinned);
-            // SAFETY: the piece lies inside both, and the device has done with this half.
+            // SAFETY: the piece lies inside both, and the device has done with this slot.
             unsafe { copy_rows(from, to, shape(n), direction) };
         };
         let send = |n: usize| {
             let offset = view.layout.offset + n * rows * view.layout.step;
             let piece = View { layout: Layout { shape: shape(n), offset, ..view.layout }, ..*view };
-            // SAFETY: the half holds the piece, and is left alone until the event.
-            unsafe { self.queue_transfer(&piece, half(n), &shape(n).packed(), direction, false) }?;
+            // SAFETY: the slot holds the piece, and is left alone until the event.
+            unsafe { self.queue_transfer(&piece, slot(n), &shape(n).packed(), direction, false) }?;
             self.lane().mark()
         };
-        let mut in_flight: [Option<Event>; 2] = [None, None];
-        for n in 0..pieces + 2 {
-            if let Some(earlier) = in_flight[n % 2].take() {
+        let mut in_flight: [Option<Event>; SLOTS] = Default::default();
+        for n in 0..pieces + SLOTS {
+            if let Some(earlier) = in_flight[n % SLOTS].take() {
                 earlier.wait()?;
                 if direction == Direction::ToHost {
-                    copy(n - 2);
+                    copy(n - SLOTS);
                 }
             }
             if n < pieces {
                 if direction == Direction::ToDevice {
                     copy(n);
                 }
-                in_flight[n % 2] = Some(send(n)?);
+                in_flight[n % SLOTS] = Some(send(n)?);
             }
         }
 
@@ -99,7 +101,7 @@ mod tests {
     #[test]
     fn rows_arrive_whole_and_gaps_stay_as_they_are() {
         let ctx = Context::from_opencv().unwrap();
-        for (rows, cols, step) in [(1, 5, 5), (2, 5, 9), (100, 333, 400), (4001, 9001, 9001)] {
+        for (rows, cols, step) in [(1, 5, 5), (2, 5, 9), (100, 333, 400), (5001, 9001, 9001)] {
             let mut sent = vec![0; rows * step];
             fastrand::Rng::with_seed(1).fill(&mut sent);
             let mut back = vec![7; sent.len()];

@@ -7,9 +7,6 @@ use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, Image, Input, Output, SOURCE, copy_in_parallel};
 use crate::pixel::PixelType;
 
-/// From here our kernel is enough faster than a GPU driver's copy to repay its build.
-const BYTES_WORTH_A_KERNEL: usize = 1 << 20;
-
 /// `copy_to`, between any two of `Mat` and `UMat`. Where OpenCV would quietly leave a `UMat` in
 /// host memory, this is an error.
 ///
@@ -35,9 +32,8 @@ pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()
             job.reshape(&mut dst, shape, DESTINATION)?;
             copy_in_parallel(mat, dst.host())
         }
-        (Image::Device(_), Image::Device(_))
-            if Tuning::of(job).cooperative && shape.bytes() >= BYTES_WORTH_A_KERNEL =>
-        {
+        // Our kernel is faster than a GPU driver's copy.
+        (Image::Device(_), Image::Device(_)) if Tuning::of(job).cooperative => {
             let from = job.read(src, SOURCE)?.as_bytes();
             let to = job.create(dst, shape, DESTINATION)?.as_bytes();
             let chain = &Chain::new([PixelType::BYTE]);

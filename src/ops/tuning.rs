@@ -88,7 +88,7 @@ impl Tuning {
         widest_plain_window: [8, 8],
         sides_in_one_pass: [12, 20, 24],
         kept_rows: 15,
-        taps_in_one_launch: 280_000,
+        taps_in_one_launch: 300_000,
         integral_rows: 9,
         integral_runs: 40,
         integral_share: 2,

@@ -58,7 +58,7 @@ impl Walk {
         let (tuning, pixel) = (Tuning::of(job), src.shape().pixel);
         let vectors = if pixel.channels == 3 { 3 } else { 1 };
         // Each span ends in 64-bit additions, which a few bytes do not repay.
-        let least = if pixel.scalar.size() == 1 { 16 } else { 4 };
+        let least = if pixel.scalar.size() == 1 { 8 } else { 4 };
         let pixels = match tuning.cooperative {
             true => (vectors * WIDEST_ACCESS / pixel.size()).max(least),
             false => tuning.long_span[0],

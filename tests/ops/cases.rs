@@ -83,18 +83,17 @@ impl Case {
             .map(|(size, setting)| Self::new(random, size, typ, setting))
     }
 
-    /// The same, but so large that Oclgrind's one compute unit gives a 31x31 window two passes.
+    /// The same, but so tall that Oclgrind's one compute unit gives a 31x31 window two passes.
     pub fn in_two_passes(random: &mut Rng, typ: i32) -> [Self; 2] {
-        let rows = 100 / PixelType::new(typ).unwrap().channels() as i32;
-        [(Size::new(48, rows), Setting::Whole), (Size::new(47, rows), Setting::Regions)]
+        [(Size::new(16, 21), Setting::Whole), (Size::new(13, 21), Setting::Regions)]
             .map(|(size, setting)| Self::new(random, size, typ, setting))
     }
 
-    /// One case in each setting, so small that any GPU gives a wide window one launch.
+    /// One case in each setting, so low that two compute units give most wide windows one launch.
     pub fn in_one_launch(random: &mut Rng, typ: i32) -> [Self; 4] {
         SETTINGS.map(|setting| {
-            let width = pick(random, &[1, 5, 16, 63, 130, 257, 500]);
-            let size = Size::new(width, random.i32(1..=500 / width));
+            let width = pick(random, &[1, 5, 16, 63, 130, 257]);
+            let size = Size::new(width, random.i32(1..=6));
             Self::new(random, size, typ, setting)
         })
     }

@@ -174,7 +174,7 @@ fn wide_gaussians_on_few_pixels_equal_opencv() {
 #[test]
 fn floats_get_the_same_bits_wherever_they_lie() {
     let (mut random, window) = (seeded(34), Size::new(13, 15));
-    for size in [Size::new(40, 30), Size::new(2100, 1400)] {
+    for size in [Size::new(40, 20), Size::new(2100, 1400)] {
         let mut case = Case::new(&mut random, size, CV_32FC1, Setting::Regions);
         let like = case.host().try_clone().unwrap();
         let results = [Setting::Regions, Setting::HostRegions, Setting::InPlace].map(|setting| {

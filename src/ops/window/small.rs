@@ -28,9 +28,14 @@ impl Window {
     /// added in another order, so where the image lies must have no say in this.
     pub fn suits_strips(&self, size: Shape, device: &Device) -> bool {
         let (tuning, [width, height]) = (Tuning::for_device(device), self.frame.size);
-        let taps = (size.cols * size.rows * self.result.channels).saturating_mul(width + height);
+        // Idle work-items count, and 64-bit taps count three times.
+        let taps = || {
+            let strips = (size.cols * self.result.channels).div_ceil(self.strip().makers * SPAN);
+            let weight = if self.steps.sum.size() == 8 { 3 } else { 1 };
+            (strips * size.rows).saturating_mul(self.strip().items() * (width + height) * weight)
+        };
         self.is_wide(tuning)
-            && taps <= tuning.taps_in_one_launch * device.compute_units as usize
+            && taps() <= tuning.taps_in_one_launch * device.compute_units as usize
             && width.max(height) <= LONGEST_SIDE
             && self.strip().items() <= device.most_items()
             && self.strip_bytes() <= device.local_room()
