@@ -207,17 +207,43 @@ fn small_windows_equal_opencv() {
     }
 }
 
+/// The reference has its border made first, since OpenCV's filters go wrong where a window that is
+/// off centre is taller than a region's parent.
 #[test]
 fn wide_windows_on_few_pixels_equal_opencv() {
+    const MARGIN: i32 = 127;
     let mut random = seeded(31);
     for _ in 0..8 {
         let typ = any_type(&mut random, &FILTERED);
-        let size = Size::new(random.i32(9..=127), pick(&mut random, &[1, 2, 7, 30, 127]));
-        let window = (size, Point::new(random.i32(0..size.width), random.i32(0..size.height)));
+        let size = Size::new(random.i32(9..=MARGIN), pick(&mut random, &[1, 2, 7, 30, MARGIN]));
+        let at = Point::new(random.i32(0..size.width), random.i32(0..size.height));
         let (cases, border) = (Case::in_one_launch(&mut random, typ), any_border(&mut random));
-        match random.bool() {
-            true => check_box(&cases, -1, window, random.bool(), border),
-            false => check_morphology(&cases, MORPH_DILATE, window, 1, border, Scalar::all(90.0)),
+        let (is_sum, kernel) = (random.bool(), ones(size));
+        let fill = Scalar::all(if is_sum { 0.0 } else { 90.0 });
+        for case in cases {
+            let (seen, rect) = match border & BORDER_ISOLATED {
+                0 => (case.parent.clone(), case.rect),
+                _ => (case.host().try_clone().unwrap(), case.rect - case.rect.tl()),
+            };
+            let (mut padded, mut expected) = (Mat::default(), Mat::default());
+            copy_make_border(&seen, &mut padded, MARGIN, MARGIN, MARGIN, MARGIN, border, fill)
+                .unwrap();
+            let inner = padded.roi(rect + Point::new(MARGIN, MARGIN)).unwrap();
+            let actual = if is_sum {
+                box_filter(&inner, &mut expected, -1, size, at, false, BORDER_REPLICATE).unwrap();
+                ours!(case, &expected, |src, dst, ctx| ops::box_filter(
+                    src, dst, -1, size, at, false, border, ctx
+                ))
+            } else {
+                dilate(&inner, &mut expected, &kernel, at, 1, BORDER_REPLICATE, fill).unwrap();
+                ours!(case, &expected, |src, dst, ctx| ops::dilate(
+                    src, dst, &kernel, at, 1, border, fill, ctx
+                ))
+            };
+            let tolerance =
+                if is_sum && is_float(typ) { 2e-3 * f64::from(size.area()) } else { 0.0 };
+            let what = format!("{size:?} at {at:?}, border {border}, on {}", case.describe());
+            assert_close(&actual, &expected, tolerance, &what);
         }
     }
 }
