@@ -33,8 +33,9 @@ fn images_dropped_under_a_kernel_are_not_recycled() {
 #[test]
 fn our_hold_on_a_mapped_image_is_never_the_last_to_go() {
     in_both_memory_modes(|ctx| {
-        // An upload would wait for the stall, and our hold would end with the call.
+        // An upload or a build could outlast the stall, and our hold would end with the call.
         let (source, mut result) = (upload(&gray(1)), UMat::new_def());
+        assert_usable(ctx);
         stall(ctx);
         invert(&source, &mut result, ctx)?;
         let mapping = result.get_mat(AccessFlag::ACCESS_READ)?;

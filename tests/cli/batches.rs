@@ -100,7 +100,9 @@ fn the_manuals_gnu_parallel_recipe_works_on_two_devices() {
     };
     let said = run();
     assert_eq!((said.matches("device  ").count(), said.contains("waiting")), (4, false), "{said}");
-    assert_eq!(sandbox.list("").iter().filter(|name| name.ends_with(".lock")).count(), 2);
+    // Quick jobs may never overlap, and then all take the first device.
+    let locks = sandbox.list("").iter().filter(|name| name.ends_with(".lock")).count();
+    assert!(matches!(locks, 1 | 2), "{locks} locks");
     for (name, _) in &files {
         sandbox
             .assert_picture(&format!("pages/{name}"), &sandbox.load(&format!("expected/{name}")));
