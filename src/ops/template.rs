@@ -113,6 +113,7 @@ impl Job<'_> {
         range: Range,
         arguments: &Arguments<'_>,
     ) -> Result<()> {
+        log::trace!(target: "cvcl::launch", "{}", kernel.signature().name);
         // SAFETY: passed on to the caller.
         unsafe { kernel.enqueue(self, self.queue(), &arguments.0, &range, null_mut()) }
     }
