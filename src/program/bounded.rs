@@ -9,14 +9,13 @@ use cl3::program::{CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, get_program_buil
 
 use super::compile::{self, Compiled, Recipe, Target};
 use super::signature::{AddressSpace, Parameter, ParameterKind, Signature};
-use super::source::Comments;
+use super::tokens::{self, Kind, directives, words};
 use super::{Memo, Program};
 use crate::context::Context;
 use crate::device::{DRIVER_LOCAL_BYTES, Device};
 
-/// With these, the same text can build to other code. Ordinary includes are already in the unit.
-const UNREPEATABLE: [&str; 6] =
-    ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_include", "include", "import"];
+/// With these, the same text can build to other code.
+const UNREPEATABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_include"];
 
 /// By program, kernel and device. Failures are kept too.
 type Outcomes = Memo<(blake3::Hash, usize, usize), Option<Arc<Compiled>>>;
@@ -48,15 +47,17 @@ impl Compiled {
         entry: &str,
     ) -> Option<Arc<Compiled>> {
         let Recipe { unit, flags } = self.recipe.as_ref()?;
-        let (device, code) = (&ctx.devices()[device_index], code_of(unit));
+        let device = &ctx.devices()[device_index];
         let kernel = signature.instantiate(&self.program).ok()?;
         // A kernel that declares `__local` variables cannot be called.
-        let drivers_own = match words(&code).any(|word| matches!(word, "local" | "__local")) {
+        let drivers_own = match words(unit).any(|word| matches!(&*word, "local" | "__local")) {
             true => 0,
             false => DRIVER_LOCAL_BYTES,
         };
         if kernel.get_local_mem_size(device.id()).ok()? > drivers_own
-            || words(&code).any(|word| UNREPEATABLE.contains(&word))
+            || words(unit).any(|word| UNREPEATABLE.contains(&&*word))
+            // Ordinary includes are already in the unit.
+            || directives(unit).any(|directive| directive.reads_a_file())
             || self.may_keep_state(device, flags)
             || bytes_with_bounds(&signature.parameters)? > most_parameter_bytes(device)?
         {
@@ -64,7 +65,7 @@ impl Compiled {
         }
         // The driver's name, since PoCL renames a kernel that is named like a built-in function.
         let text = entry_text(entry, &kernel.function_name().ok()?, &signature.parameters)?;
-        let unit = format!("{unit}\n{}{text}", undefinitions(&code, &text));
+        let unit = format!("{unit}\n{}{text}", undefinitions(unit, &text));
         // The first build has given the warnings.
         let built =
             compile::cached(ctx, Target::Device(device_index), &unit, &format!("{flags} -w"));
@@ -106,16 +107,17 @@ fn passed_type(parameter: &Parameter) -> Option<String> {
             AddressSpace::Local => "__local void*".into(),
         }),
         ParameterKind::Other => None,
-        _ => Some(parameter.declared()).filter(|ty| ty.chars().all(|c| is_in_word(c) || c == ' ')),
+        _ => Some(parameter.declared())
+            .filter(|ty| tokens::tokens(ty).all(|token| token.kind == Kind::Word)),
     }
 }
 
-/// Ends each macro of `code` that would change `text`.
-fn undefinitions(code: &str, text: &str) -> String {
+/// Ends each macro of `unit` that would change `text`.
+fn undefinitions(unit: &str, text: &str) -> String {
     let mut used: HashSet<_> = words(text).collect();
-    let pairs = words(code).zip(words(code).skip(1));
-    let macros = pairs.filter(|&(before, name)| before == "define" && used.remove(name));
-    macros.map(|(_, name)| format!("#undef {name}\n")).collect()
+    let definitions = directives(unit).filter(|directive| directive.name == "define");
+    let macros = definitions.filter_map(|definition| Some(definition.subject()?.into_owned()));
+    macros.filter(|name| used.remove(&**name)).map(|name| format!("#undef {name}\n")).collect()
 }
 
 /// At least the size of the entry's parameters.
@@ -133,20 +135,4 @@ fn bytes_with_bounds(parameters: &[Parameter]) -> Option<usize> {
 
 fn most_parameter_bytes(device: &Device) -> Option<usize> {
     opencl3::device::Device::new(device.id()).max_parameter_size().ok()
-}
-
-/// The unit with its lines spliced, and without comments or the prose of `#line` and `#error`.
-fn code_of(unit: &str) -> String {
-    let (spliced, mut comments) = (unit.replace("\\\n", ""), Comments::default());
-    let lines = spliced.lines().map(|line| comments.strip(line));
-    let is_prose = |line: &str| ["#line ", "#error "].iter().any(|start| line.starts_with(start));
-    lines.filter(|line| !is_prose(line)).collect::<Vec<_>>().join("\n")
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty())
-}
-
-fn is_in_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
 }

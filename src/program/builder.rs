@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::path::PathBuf;
 
 use super::literal::{self, Literal};
-use super::source::{self, Comments, Source};
+use super::source::{self, Source};
 use super::{Program, Target, compile};
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -246,9 +246,7 @@ fn check_macro(name: &str, value: &str) -> Result<(), &'static str> {
     if value.contains(['\n', '\r', '\0']) {
         return Err("the value has a line break or a NUL character");
     }
-    let mut comments = Comments::default();
-    comments.strip(value);
-    if comments.in_block || ["\\", "??/"].iter().any(|end| value.trim_end().ends_with(end)) {
+    if source::runs_on(value) {
         return Err("the value would run on into the next line");
     }
     Ok(())

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::memo::Memo;
 use super::signature::Signature;
-use super::{disk, source, typedefs};
+use super::{disk, source, tokens, typedefs};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{BuildReport, During, Error, Result};
@@ -62,7 +62,7 @@ impl Target {
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
-const FACTS_EDITION: &str = "4";
+const FACTS_EDITION: &str = "5";
 
 /// What only a build from source can tell, and the cache therefore keeps beside the binary.
 #[derive(Serialize, Deserialize)]
@@ -137,8 +137,8 @@ fn compile(
     if target == Target::Context {
         typedefs::resolve(ctx, unit, flags, &mut signatures);
     }
-    let assumes_group_size = unit.contains("get_local_id") && !unit.contains("get_local_size");
-    let facts = Facts { signatures, logs, sees_groups: sees_groups(unit), assumes_group_size };
+    let (sees_groups, assumes_group_size) = (sees_groups(unit), assumes_group_size(unit));
+    let facts = Facts { signatures, logs, sees_groups, assumes_group_size };
     // `opencl3` can load a binary for one device only.
     if ctx.devices().len() == 1 && !facts.signatures.is_empty() {
         disk::store(key, || {
@@ -218,23 +218,45 @@ fn without_noise(log: &str) -> String {
 
 /// False only if every `get_` in the unit is harmless, and nothing works across a group.
 fn sees_groups(unit: &str) -> bool {
-    let mut queries = unit.match_indices("get_").map(|(at, _)| (&unit[..at], &unit[at..]));
-    let is_harmless = |(before, name): (&str, &str)| {
-        before.ends_with(|c: char| c.is_alphanumeric() || c == '_')
-            || ["get_global_id", "get_image_"].iter().any(|known| name.starts_with(known))
-    };
-    !queries.all(is_harmless) || ["barrier", "_group", "asm"].iter().any(|word| unit.contains(word))
+    tokens::words(unit).any(|word| match word.strip_prefix("get_") {
+        Some(query) => query != "global_id" && !query.starts_with("image_"),
+        None => {
+            matches!(word.trim_matches('_'), "barrier" | "asm")
+                || ["work_group", "sub_group"].iter().any(|family| word.contains(family))
+        }
+    })
+}
+
+fn assumes_group_size(unit: &str) -> bool {
+    let uses = |names: &[&str]| tokens::words(unit).any(|word| names.contains(&&*word));
+    uses(&["get_local_id"]) && !uses(&["get_local_size", "get_enqueued_local_size"])
 }
 
 #[cfg(test)]
 mod tests {
-    use super::sees_groups;
+    use super::{assumes_group_size, sees_groups};
 
     #[test]
     fn only_plain_global_ids_are_blind_to_groups() {
-        assert!(!sees_groups("int x = get_global_id(0), target_x = 1;"));
-        for call in ["get_global_size(0)", "get_local_id(0)", "barrier(0)", "get_##a(0)"] {
+        assert!(!sees_groups("int x = get_global_id(0), target_x = 1, plasma, age_group;"));
+        assert!(!sees_groups("#line 1 \"asm/barrier.cl\"\n// no barrier, no get_local_id"));
+        for call in [
+            "get_global_size(0)",
+            "get_local_id(0)",
+            "bar\\\nrier(0)",
+            "get_##a(0)",
+            "__asm__(\"\")",
+            "async_work_group_copy(a, b, 1, 0)",
+            "intel_sub_group_shuffle(a, 0)",
+        ] {
             assert!(sees_groups(call), "{call}");
         }
+    }
+
+    #[test]
+    fn a_comment_neither_asks_for_the_group_size_nor_assumes_it() {
+        assert!(assumes_group_size("tile[get_local_id(0)] = 0; // get_local_size"));
+        assert!(!assumes_group_size("tile[get_local_id(0) % get_local_size(0)] = 0;"));
+        assert!(!assumes_group_size("/* get_local_id */"));
     }
 }

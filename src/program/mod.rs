@@ -8,6 +8,7 @@ mod literal;
 mod memo;
 mod signature;
 mod source;
+pub(crate) mod tokens;
 mod typedefs;
 
 use std::fmt;

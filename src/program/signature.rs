@@ -8,6 +8,7 @@ use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
 
+use super::tokens;
 use crate::error::{During, Result};
 use crate::pixel::VectorType;
 
@@ -16,7 +17,8 @@ const RENAMED: &str = "_cl_";
 
 /// The name as `unit` spells it.
 fn as_written(reported: &str, unit: &str) -> String {
-    reported.strip_prefix(RENAMED).filter(|_| !unit.contains(reported)).unwrap_or(reported).into()
+    let is_renamed = |_: &&str| tokens::words(unit).all(|word| word != reported);
+    reported.strip_prefix(RENAMED).filter(is_renamed).unwrap_or(reported).into()
 }
 
 /// A kernel's name and parameters.

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use super::tokens::{self, Kind, Line};
 use crate::error::{Error, Result};
 
 /// Far above any real program, and a quick end to includes that multiply.
@@ -47,6 +48,13 @@ impl<'a> Source<'a> {
     /// The text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether it names a `CVCL_` macro, or includes a file that might. Such a source needs
+    /// [`pixel_macros`](super::ProgramBuilder::pixel_macros).
+    pub fn may_use_pixel_macros(&self) -> bool {
+        tokens::words(&self.text).any(|word| word.starts_with("CVCL_"))
+            || tokens::directives(&self.text).any(|directive| directive.reads_a_file())
     }
 
     fn refuse(&self, line: usize, reason: &'static str) -> Error {
@@ -101,47 +109,48 @@ impl Unit<'_> {
         if identity.as_ref().is_some_and(|path| self.open.contains(path)) {
             return Ok(());
         }
-        let text = source.text.trim_start_matches('\u{feff}');
+        let text = plain_text(&source.text);
         let guard = format!("CVCL_ONCE_{}", &blake3::hash(text.as_bytes()).to_hex()[..16]);
         self.open.push(identity.unwrap_or_default());
         self.mark_line(1, source);
 
-        let (mut comments, mut has_included, mut is_guarded) = (Comments::default(), false, false);
-        for (line, number) in text.lines().zip(1..) {
-            if line.contains('\0') {
-                return Err(source.refuse(number, "it contains a NUL character; remove it"));
-            }
-            if self.text.len() + line.len() > MAX_BYTES {
+        if let Some((before, _)) = text.split_once('\0') {
+            let number = before.split('\n').count();
+            return Err(source.refuse(number, "it contains a NUL character; remove it"));
+        }
+        let (mut number, mut has_included, mut is_guarded) = (1, false, false);
+        for line in tokens::lines(&text) {
+            if self.text.len() + line.text.len() > MAX_BYTES {
                 return Err(source.refuse(number, TOO_LONG));
             }
-            let began_in_comment = comments.in_block;
-            let code = comments.strip(line);
-            let (word, rest) = directive(&code);
-            let is_once = word == "pragma" && rest == "once" && !is_guarded;
-            if word != "include" && !is_once {
-                self.line(line);
-                // A `#line` inside a branch that was skipped has had no effect.
-                let ends_branch = matches!(word, "else" | "elif" | "endif");
-                if has_included && ends_branch && !comments.in_block && !line.ends_with('\\') {
-                    self.mark_line(number + 1, source);
+            // The compiler is left to refuse a comment that never ends.
+            let directive = line.directive().filter(|_| !leaves_comment_open(line.text));
+            let needs_mark = match directive {
+                Some(own) if own.name == "include" => {
+                    self.include(&own.operand, source, number)?;
+                    has_included = true;
+                    true
                 }
-                continue;
-            }
-            if began_in_comment {
-                self.line("*/");
-            }
-            if is_once {
-                self.line(&format!("#ifndef {guard}\n#define {guard}"));
-                is_guarded = true;
-            } else {
-                self.include(rest, source, number)?;
-                has_included = true;
-            }
-            if comments.in_block {
+                Some(own)
+                    if own.name == "pragma"
+                        && own.subject().is_some_and(|word| word == "once")
+                        && !is_guarded =>
+                {
+                    self.line(&format!("#ifndef {guard}\n#define {guard}"));
+                    is_guarded = true;
+                    true
+                }
+                other => {
+                    self.line(line.text);
+                    // A `#line` inside a branch that was skipped has had no effect.
+                    let ends_branch =
+                        other.is_some_and(|own| matches!(&*own.name, "else" | "elif" | "endif"));
+                    has_included && ends_branch && !runs_on(line.text)
+                }
+            };
+            number = line.next_number;
+            if needs_mark {
                 self.mark_line(number, source);
-                self.line("/*");
-            } else {
-                self.mark_line(number + 1, source);
             }
         }
         // The blank line ends a last line that ends in a backslash.
@@ -189,62 +198,38 @@ fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace(char::is_control, " "))
 }
 
-/// A preprocessor line's keyword and operand; both are empty for any other line.
-fn directive(code: &str) -> (&str, &str) {
-    let body = code.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
-    let (word, rest) = body.split_at(body.find(|c: char| !c.is_alphabetic()).unwrap_or(body.len()));
-    (word, rest.trim())
-}
-
-/// Follows comments from line to line.
-#[derive(Default)]
-pub(super) struct Comments {
-    pub in_block: bool,
-}
-
-impl Comments {
-    /// The line without its comments.
-    pub fn strip<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
-        if !self.in_block && !line.contains('/') {
-            return line.into();
-        }
-        let (mut code, mut quote) = (String::new(), None);
-        let mut characters = line.chars().peekable();
-        while let Some(character) = characters.next() {
-            let pair = (character, characters.peek().copied().unwrap_or_default());
-            match (self.in_block, quote, pair) {
-                (true, _, ('*', '/')) | (false, None, ('/', '*')) => {
-                    characters.next();
-                    self.in_block = !self.in_block;
-                    code.push(' ');
-                }
-                (true, ..) => {}
-                (_, None, ('/', '/')) => break,
-                (_, Some(_), ('\\', _)) => {
-                    code.extend([character].into_iter().chain(characters.next()))
-                }
-                _ => {
-                    quote = match quote {
-                        None if matches!(character, '"' | '\'') => Some(character),
-                        open => open.filter(|&open| open != character),
-                    };
-                    code.push(character);
-                }
-            }
-        }
-        code.into()
+/// Without a byte order mark, and with `\n` for every line end.
+fn plain_text(text: &str) -> Cow<'_, str> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
     }
+}
+
+fn leaves_comment_open(line: &str) -> bool {
+    tokens::tokens(line).any(|token| token.kind == Kind::OpenComment)
+}
+
+/// Whether the next line would become part of this one.
+pub(super) fn runs_on(line: &str) -> bool {
+    !tokens::tokens(&format!("{line}\n")).any(|token| token.kind == Kind::LineEnd)
 }
 
 /// Some compilers ignore `#line` and report line N of the unit under a name of their own. This
 /// restores the caller's names and numbers.
 pub(super) fn relocate(log: &str, unit: &str) -> String {
-    let marks: Vec<(usize, usize, &str)> = (unit.lines().zip(1..))
-        .filter_map(|(line, at)| {
-            let (number, name) = line.strip_prefix("#line ")?.split_once(' ')?;
-            Some((at, number.parse().ok()?, name.trim_matches('"')))
-        })
-        .collect();
+    if log.is_empty() {
+        return String::new();
+    }
+    let mark = |line: Line<'_>| {
+        let operand = line.directive().filter(|directive| directive.name == "line")?.operand;
+        let mut parts = tokens::tokens(&operand).map(|token| token.text());
+        let number: usize = parts.next()?.parse().ok()?;
+        Some((line.next_number - 1, number, parts.next()?.trim_matches('"').to_string()))
+    };
+    let marks: Vec<_> = tokens::lines(unit).filter_map(mark).collect();
     // Oclgrind's name for the unit is one that a caller's file could have.
     let is_oclgrind = log.contains("input.cl:") && !marks.iter().any(|m| m.2.ends_with("input.cl"));
     let unit_name = if is_oclgrind { "input.cl:" } else { "<kernel>:" };
@@ -266,14 +251,12 @@ pub(super) fn sort_as_declared<T>(functions: &mut [T], unit: &str, name: impl Fn
     if functions.len() < 2 {
         return;
     }
-    let mut comments = Comments::default();
-    let code: String = unit.lines().map(|line| comments.strip(line).into_owned() + " ").collect();
+    let code: Vec<_> = tokens::code(unit).collect();
     let mut places = std::collections::HashMap::new();
-    for (place, before) in code.split('(').enumerate() {
-        let word = before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
-        places.entry(word).or_insert(place);
+    for (place, pair) in code.windows(2).enumerate().filter(|(_, pair)| pair[1].is("(")) {
+        places.entry(pair[0].text()).or_insert(place);
     }
-    functions.sort_by_cached_key(|own| places.get(&Some(name(own))).copied().unwrap_or(usize::MAX));
+    functions.sort_by_cached_key(|own| places.get(name(own)).copied().unwrap_or(usize::MAX));
 }
 
 #[cfg(test)]
@@ -281,12 +264,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn comments_and_strings_are_told_apart() {
-        let mut comments = Comments::default();
-        assert_eq!(comments.strip(r#"a("/*\"", '"'); // b"#), r#"a("/*\"", '"'); "#);
-        assert_eq!(comments.strip("x /* y */ z /* w").trim(), "x    z");
-        assert_eq!(comments.strip("#include <hidden>"), "");
-        assert_eq!(comments.strip("*/ #endif").trim(), "#endif");
+    fn only_code_and_includes_can_need_the_pixel_macros() {
+        let needs_them = |text: &str| Source::from(text).may_use_pixel_macros();
+        assert!(needs_them("CVCL_T pixel;") && needs_them("/**/ # include <a.h>"));
+        assert!(!needs_them("// CVCL_T\n/*\n#include <a.h>\n*/\n#define included MY_CVCL_T"));
     }
 
     #[test]
@@ -320,7 +301,8 @@ mod tests {
                 return false;
             };
             let is_marked = |line: &(&str, usize)| line.0.starts_with("HERE");
-            let own: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
+            let plain = plain_text(text);
+            let own: Vec<_> = plain.lines().collect();
             for (line, at) in unit.lines().zip(1..).filter(is_marked) {
                 let place = relocate(&format!("<kernel>:{at}:"), &unit);
                 let number: usize = place.split(':').nth(1).unwrap().parse().unwrap();
