@@ -84,10 +84,12 @@ INLINE void load_row(LOADED* values, Rows rows, int j) {
 #define PER_SPAN(type, name) type name __attribute__((aligned(64)))
 
 // Combines `taps` values, VALUE(0) and on. FOLD is 1 or -1 for weights that mirror with that sign.
+// Two floats of the source are weighted apart, since their sum could overflow.
 #define TAPS(type, total, taps, VALUE, IS_WEIGHTED, FOLD, weights)                               \
     type total = !IS_WEIGHTED ? VALUE(0) : FOLD == 1 && taps % 2 ? VALUE(taps / 2) * (type)(weights)[taps / 2] : 0; \
     UNROLL for (int k = !IS_WEIGHTED; k < (FOLD ? taps / 2 : taps); ++k) {                       \
         type value = FOLD == 1 ? VALUE(k) + VALUE(taps - 1 - k) : FOLD ? VALUE(k) - VALUE(taps - 1 - k) : VALUE(k); \
+        if (FOLD == 1 && (SRC)0.5f != 0) total += VALUE(k) * (type)(weights)[k], value = VALUE(taps - 1 - k);      \
         total = IS_WEIGHTED ? total + value * (type)(weights)[k] : COMBINE(total, value);        \
     }
 

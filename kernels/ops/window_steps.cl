@@ -16,7 +16,17 @@ typedef struct {
 
 #define PLUS(a, b) ((a) + (b))
 
+// These pass over NaN, in whatever order the values come.
+#if COOPERATIVE
+#define LESSER_NUMBER fmin
+#define GREATER_NUMBER fmax
+#else
+#define LESSER_NUMBER(a, b) ((b) < (a) | (a) != (a) ? (b) : (a))
+#define GREATER_NUMBER(a, b) ((b) > (a) | (a) != (a) ? (b) : (a))
+#endif
+
 #define AS_IT_IS(v) (v)
+#define SHRUNK(v) ((v) * SHRINK)
 // Sums and sums of squares side by side, for windows of up to 1024 by 1024 bytes.
 #define MOMENTS(v) ((ulong)((uint)(v) * (v)) << 28 | (v))
 
@@ -27,6 +37,11 @@ typedef struct {
 
 #define KEPT(total, centre) ((RESULT)(total))
 #define SCALED(total, centre) SATURATE(float, RESULT, fma(TO_FLOAT(total), p.scale, p.delta))
+INLINE float float_mean(float total, float scale) {
+    float mean = total * scale, limit = GREATER(FLT_MAX, GREATER(total, -total));
+    return GREATER(LESSER(mean, limit), -limit);
+}
+#define FLOAT_MEAN(total, centre) float_mean(total, p.scale)
 // OpenCV's division for small windows of bytes, and for sums too large for an int.
 #define SMALL_MEAN(total, centre) ((RESULT)(((uint)(total) + (uint)p.bias) * (uint)p.multiplier >> 23))
 #define LARGE_MEAN(total, centre) SATURATE(double, RESULT, (double)(total) * (1.0 / p.multiplier))

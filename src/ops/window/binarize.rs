@@ -7,7 +7,7 @@ use super::boxes::box_window;
 use super::frame::{CENTRE, Described, Frame};
 use super::linear::Linear;
 use super::passes::Window;
-use super::steps::{Combine, Finish, Numbers, Steps};
+use super::steps::{Combine, Finish, Lift, Numbers, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::memory::{Input, Output};
@@ -148,7 +148,7 @@ impl Window {
         let window = Window {
             operation: NAME,
             frame,
-            steps: Steps::all_in(ULong, "MOMENTS", Combine::Sum, Finish::Sauvola),
+            steps: Steps::all_in(ULong, Lift::Moments, Combine::Sum, Finish::Sauvola),
             numbers: Numbers { scale, delta, multiplier, above, below, ..Numbers::default() },
             weights: Default::default(),
             result,

@@ -4,7 +4,7 @@ use opencv::core::{Point, Size};
 
 use super::frame::{Described, Frame};
 use super::passes::Window;
-use super::steps::{Bounds, Combine, Finish, Numbers, Steps};
+use super::steps::{Bounds, Combine, Finish, Lift, Numbers, Steps, headroom};
 use crate::context::Context;
 use crate::error::Result;
 use crate::memory::{Input, Output, Shape};
@@ -73,8 +73,14 @@ pub(super) fn box_window(
     let bounds = |count: usize| Bounds::of(from).weighted(&[count as f64]);
     let whole = bounds(frame.area());
     let finish = match (from, to, divisor) {
+        (Float, Float, 2..) => Finish::FloatMean,
         (Float, ..) | (_, Float, 1) => Finish::Scaled,
         (.., 1) => Finish::Fixed { shift: 0, ties_to_even: false, is_in_range: whole.fit(to) },
+        // With OpenCV's bias, the mean of two bytes can reach 256.
+        (UChar, UChar, 2) => {
+            numbers.bias = reciprocal(divisor).1;
+            Finish::Fixed { shift: 1, ties_to_even: false, is_in_range: false }
+        }
         (UChar, UChar, ..=256) => {
             (numbers.multiplier, numbers.bias) = reciprocal(divisor);
             Finish::SmallMean
@@ -82,8 +88,13 @@ pub(super) fn box_window(
         _ if whole.fit(Int) => Finish::Scaled,
         _ => Finish::LargeMean,
     };
-    let mut steps = Steps::all_in(Float, "AS_IT_IS", Combine::Sum, finish);
-    if from != Float {
+    let mut steps = Steps::all_in(Float, Lift::AsItIs, Combine::Sum, finish);
+    if from == Float {
+        // OpenCV adds in double precision, so its sums do not overflow on the way.
+        let bits = headroom(frame.area() as f64);
+        steps.lift = Lift::Shrunk(bits);
+        numbers.scale *= 2f32.powi(bits as i32);
+    } else {
         [steps.row, steps.column] = frame.size.map(|side| bounds(side).narrowest());
         // The conversions take a signed total.
         steps.sum = if whole.fit(Int) { whole.narrowest() } else { Long };

@@ -6,7 +6,7 @@ use opencv::prelude::*;
 
 use super::frame::{CENTRE, Described, Frame};
 use super::passes::Window;
-use super::steps::{Bounds, Combine, Finish, Numbers, Steps};
+use super::steps::{Bounds, Combine, Finish, Lift, Numbers, Steps, headroom};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::memory::{Input, Output};
@@ -146,11 +146,26 @@ impl Linear {
     /// In integers where that is exact, since it is also faster; otherwise in floats.
     pub fn window(self, source: ScalarType) -> Window {
         let Self { operation, frame, result, .. } = self;
-        let (steps, numbers, weights) = self.in_integers(source).unwrap_or_else(|| {
-            let numbers = Numbers { scale: 1.0, delta: self.delta as f32, ..Numbers::default() };
-            (Steps::all_in(Float, "TO_FLOAT", Combine::Sum, Finish::Scaled), numbers, self.weights)
-        });
+        let (steps, numbers, weights) =
+            self.in_integers(source).unwrap_or_else(|| self.in_floats(source));
         Window { operation, frame, steps, numbers, weights, result }
+    }
+
+    /// A float source's weights are halved, and its results doubled, so that no sum overflows on
+    /// the way to a finite result.
+    fn in_floats(mut self, source: ScalarType) -> (Steps, Numbers, [Vec<f64>; 2]) {
+        /// More would cost the smallest floats their precision.
+        const MOST_HALVINGS: u32 = 8;
+        let mut numbers = Numbers { scale: 1.0, delta: self.delta as f32, ..Numbers::default() };
+        for weights in self.weights.iter_mut().filter(|own| source == Float && own.len() > 1) {
+            let gain: f64 = weights.iter().map(|weight| weight.abs()).sum();
+            let factor = f64::from(1 << headroom(gain * 1.01).min(MOST_HALVINGS));
+            weights.iter_mut().for_each(|weight| *weight /= factor);
+            numbers.scale *= factor as f32;
+        }
+        let is_mean = source == Float && self.operation == GAUSSIAN;
+        let finish = if is_mean { Finish::FloatMean } else { Finish::Scaled };
+        (Steps::all_in(Float, Lift::ToFloat, Combine::Sum, finish), numbers, self.weights)
     }
 
     fn in_integers(&self, source: ScalarType) -> Option<(Steps, Numbers, [Vec<f64>; 2])> {
@@ -179,7 +194,7 @@ impl Linear {
         let steps = Steps {
             row: row.narrowest(),
             column: column.narrowest(),
-            ..Steps::all_in(total.narrowest(), "AS_IT_IS", Combine::Sum, finish)
+            ..Steps::all_in(total.narrowest(), Lift::AsItIs, Combine::Sum, finish)
         };
         let numbers = Numbers {
             bias: bias as i64,

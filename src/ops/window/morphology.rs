@@ -7,7 +7,7 @@ use opencv::prelude::*;
 use super::frame::{CENTRE, Frame};
 use super::nested::Nested;
 use super::passes::Window;
-use super::steps::{Combine, Finish, Numbers, Steps};
+use super::steps::{Combine, Finish, Lift, Numbers, Steps};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::memory::{Input, Output};
@@ -197,7 +197,7 @@ fn window(
     Ok(Window {
         operation: NAME,
         frame: Frame { fill, ..frame },
-        steps: Steps::all_in(result.scalar, "AS_IT_IS", combine, Finish::Kept),
+        steps: Steps::all_in(result.scalar, Lift::AsItIs, combine, Finish::Kept),
         numbers: Numbers::default(),
         weights: Default::default(),
         result,

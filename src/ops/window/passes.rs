@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::frame::{Described, Frame};
 use super::launch::{Bordered, Pass};
-use super::steps::{Finish, Numbers, Steps};
+use super::steps::{Finish, Lift, Numbers, Steps};
 use super::templates::{Narrow, Taps, Wide};
 use super::tile::Tile;
 use crate::context::Context;
@@ -223,7 +223,7 @@ impl Fused<'_> {
         if window.is_wide(Tuning::of(job)) {
             self.wide(job, &combined, &last)?;
         } else {
-            let steps = Steps { lift: "AS_IT_IS", row: last.steps.sum, ..last.steps };
+            let steps = Steps { lift: Lift::AsItIs, row: last.steps.sum, ..last.steps };
             let frame = Frame { size: [width, 1], anchor: [before, 0], ..window.frame };
             let combined = Bordered {
                 bounds: [source.bounds[0], 0, source.bounds[2], src.region.rows as i32],

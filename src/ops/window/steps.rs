@@ -12,12 +12,29 @@ pub(super) enum Combine {
     Max,
 }
 
+/// How a value becomes a total.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Lift {
+    AsItIs,
+    ToFloat,
+    /// A float divided by 2 to this power, which is exact and keeps a sum of large values finite.
+    Shrunk(u32),
+    /// The value and its square, side by side.
+    Moments,
+}
+
 /// How a total becomes a result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Finish {
     Kept,
-    Fixed { shift: u32, ties_to_even: bool, is_in_range: bool },
+    Fixed {
+        shift: u32,
+        ties_to_even: bool,
+        is_in_range: bool,
+    },
     Scaled,
+    /// As `Scaled`, but rounding cannot take a mean of finite floats to infinity.
+    FloatMean,
     SmallMean,
     LargeMean,
     Sauvola,
@@ -26,8 +43,7 @@ pub(super) enum Finish {
 /// The part that is compiled in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Steps {
-    /// The macro that makes a total of one value.
-    pub lift: &'static str,
+    pub lift: Lift,
     pub combine: Combine,
     /// The narrowest types for the total of a row of the window, of a column, and of all of it.
     pub row: ScalarType,
@@ -53,12 +69,7 @@ pub(super) struct Numbers {
 
 impl Steps {
     /// Steps that keep values of one type throughout.
-    pub fn all_in(
-        scalar: ScalarType,
-        lift: &'static str,
-        combine: Combine,
-        finish: Finish,
-    ) -> Self {
+    pub fn all_in(scalar: ScalarType, lift: Lift, combine: Combine, finish: Finish) -> Self {
         Self { lift, combine, row: scalar, column: scalar, sum: scalar, finish, is_adaptive: false }
     }
 
@@ -86,6 +97,7 @@ impl Steps {
             }
             Finish::Kept => ("KEPT", program),
             Finish::Scaled => ("SCALED", program),
+            Finish::FloatMean => ("FLOAT_MEAN", program),
             Finish::SmallMean => ("SMALL_MEAN", program),
             Finish::LargeMean => ("LARGE_MEAN", program),
             Finish::Sauvola => ("SAUVOLA", program),
@@ -96,14 +108,22 @@ impl Steps {
             true => Int,
             false => scalar,
         };
-        let combine = match self.combine {
-            Combine::Sum => "PLUS",
-            Combine::Min => "LESSER",
-            Combine::Max => "GREATER",
+        let combine = match (self.combine, self.sum.is_float()) {
+            (Combine::Sum, _) => "PLUS",
+            (Combine::Min, false) => "LESSER",
+            (Combine::Max, false) => "GREATER",
+            (Combine::Min, true) => "LESSER_NUMBER",
+            (Combine::Max, true) => "GREATER_NUMBER",
+        };
+        let (lift, program) = match self.lift {
+            Lift::AsItIs => ("AS_IT_IS", program),
+            Lift::ToFloat => ("TO_FLOAT", program),
+            Lift::Shrunk(bits) => ("SHRUNK", program.redefine("SHRINK", 0.5f32.powi(bits as i32))),
+            Lift::Moments => ("MOMENTS", program),
         };
         program
             .redefine("PAIRED", is_paired)
-            .redefine("LIFT", self.lift)
+            .redefine("LIFT", lift)
             .redefine("COMBINE", combine)
             .redefine("IS_IDEMPOTENT", self.combine != Combine::Sum)
             .redefine("ROW_SUM", held_as(self.row))
@@ -117,6 +137,11 @@ impl Steps {
     pub fn weight(&self) -> ScalarType {
         if self.sum.is_float() { Float } else { Int }
     }
+}
+
+/// The halvings that keep floats finite when they are multiplied by `gain`, with rounding.
+pub(super) fn headroom(gain: f64) -> u32 {
+    if gain > 1.0 { (gain * 1.01).log2().ceil() as u32 } else { 0 }
 }
 
 /// The least and greatest values that an integer total can have.
