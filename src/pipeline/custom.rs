@@ -1,12 +1,10 @@
 //! Stages in a caller's own OpenCL C.
 
-use std::sync::Arc;
-
 use super::stage::{Kind, Run, Stage, Whole};
 use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, SOURCE};
 use crate::ops::{Expression, MOST_PARAMETERS, MOST_SOURCES, NUMERIC, Step, check_pixel};
-use crate::pixel::{PixelType, ScalarType};
+use crate::pixel::PixelType;
 use crate::scan_kernel::scan_kernel_into;
 
 pub(super) const KERNEL: &str = "kernel";
@@ -16,10 +14,13 @@ const NAME: &str = "expression";
 impl Stage {
     /// One expression for each pixel, which fuses like any per-pixel stage.
     ///
-    /// This stage's pixel is `a`, and those of up to three `others` are `b`, `c` and `d`, each in
-    /// its own type, such as `uchar3`. Up to 8 `parameters` are `float`s, which
-    /// [`Call::set`](super::Call::set) changes without recompiling. The value needs as many
-    /// components as `typ` has channels, and is rounded and saturated to its depth.
+    /// This stage's pixel is `a`, and those of up to three `others` are `b`, `c` and `d`. The text
+    /// is worked out for each channel by C's rules for scalars, so `a + b` does not wrap and a
+    /// comparison gives 1. Swizzles, vector literals and functions such as `dot` mix channels.
+    ///
+    /// Up to 8 `parameters` are `float`s, which [`Call::set`](super::Call::set) changes without
+    /// recompiling. The value has one component, or one for each channel of `typ`, and is rounded
+    /// and saturated to its depth.
     ///
     /// The first run compiles the text. Errors give its lines, as `<stage N>`.
     ///
@@ -42,20 +43,13 @@ impl Stage {
                 return Err(Error::unsupported(NAME, reason));
             }
             let result = PixelType::new(typ)?;
-            let mut by_pixel = false;
-            for pixel in sources().map(Self::pixel).chain([result]) {
-                by_pixel |= check_pixel(NAME, pixel, NUMERIC, 4)?.channels > 1;
+            let pixels: Vec<_> = sources().map(Self::pixel).collect();
+            for &pixel in pixels.iter().chain([&result]) {
+                check_pixel(NAME, pixel, NUMERIC, 4)?;
             }
-            let expression = Expression {
-                label: format!("<stage {number}>"),
-                text: text.into(),
-                parameters: names(parameters)?,
-            };
-            let step = Step {
-                expression: Some(Arc::new(expression)),
-                by_pixel,
-                ..Step::new(NAME, "", result, ScalarType::Float)
-            };
+            let label = format!("<stage {number}>");
+            let expression = Expression::new(label, text, &pixels, result, names(parameters)?)?;
+            let step = Step::of_expression(NAME, expression, result);
             let defaults = parameters.iter().map(|parameter| parameter.1).collect();
             Ok((result, Kind::Pixel { step, table: None, defaults }))
         })

@@ -33,6 +33,12 @@ impl<'a> Token<'a> {
         spliced(&self.onward[..self.length])
     }
 
+    /// Whether a space, a comment or the end follows it. Otherwise it may be half of an operator.
+    pub fn ends_at_a_gap(&self) -> bool {
+        let rest = &self.onward[self.length..];
+        tokens(rest).next().is_none_or(|next| next.onward.len() < rest.len())
+    }
+
     pub fn is(&self, text: &str) -> bool {
         self.text() == text
     }

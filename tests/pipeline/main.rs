@@ -7,6 +7,7 @@ mod allocations;
 mod chains;
 mod custom;
 mod edge_cases;
+mod expressions;
 mod geometry;
 mod nested;
 mod refusals;

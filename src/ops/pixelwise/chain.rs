@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::step::{Expression, MOST_PARAMETERS, Step};
+use super::expression::{Expression, variable};
+use super::step::{MOST_PARAMETERS, Step};
 use crate::context::Shared;
 use crate::kernel::Slot;
 use crate::ops::template::Arguments;
@@ -164,10 +165,16 @@ impl Code {
                 self.write_step(&mut text, link, n);
                 continue;
             };
-            let [opening, closing] = self.around_expression(link, expression, n);
-            program = program
-                .source(Source::named("<chain>", std::mem::replace(&mut text, closing) + &opening))
-                .source(Source::named(expression.label.clone(), expression.text.clone()));
+            for c in 0..link.result.channels {
+                let [opening, closing] = self.around_expression(link, expression, n, c);
+                let own = &expression.channels[c % expression.channels.len()];
+                program = program
+                    .source(Source::named(
+                        "<chain>",
+                        std::mem::replace(&mut text, closing) + &opening,
+                    ))
+                    .source(Source::named(expression.label.clone(), own.clone()));
+            }
         }
         let (last, channels) = (self.inputs.len() + self.links.len() - 1, self.result().channels);
         let _ =
@@ -194,41 +201,34 @@ impl Code {
         macros.iter().for_each(|(name, _)| *text += &format!("#undef {name}\n"));
     }
 
-    /// The text before and after a caller's expression. Its names are in a scope of their own, so
-    /// they can hide ours without harm.
-    fn around_expression(&self, link: &Link, expression: &Expression, n: usize) -> [String; 2] {
-        let vector = |scalar: ScalarType, lanes: usize| {
-            if lanes == 1 { scalar.to_string() } else { format!("{scalar}{lanes}") }
-        };
-        let PixelType { scalar, channels } = link.result;
-        let work = Expression::work(scalar);
-        let mut opening = format!("{{\n{} cvcl_result;\n", vector(work, channels));
-        let mut names = String::new();
-        for (&source, name) in link.sources.iter().zip('a'..) {
+    /// The text before and after channel `c` of a caller's expression. Its names are in a scope of
+    /// their own, so they can hide ours without harm.
+    fn around_expression(
+        &self,
+        link: &Link,
+        expression: &Expression,
+        n: usize,
+        c: usize,
+    ) -> [String; 2] {
+        let (scalar, work) = (link.result.scalar, Expression::work(link.result.scalar));
+        let mut opening = format!("{{\n{work} cvcl_result;\n");
+        for (number, &source) in link.sources.iter().enumerate() {
             let pixel = self.value(source);
-            let lanes = (0..pixel.channels)
-                .map(|c| format!("v{source}[{c}]"))
-                .collect::<Vec<_>>()
-                .join(", ");
-            let ty = vector(pixel.scalar, pixel.channels);
-            let _ = writeln!(opening, "const {ty} cvcl_{name} = ({ty})({lanes});");
-            let _ = writeln!(names, "const {ty} {name} = cvcl_{name};");
+            let used = if expression.treats_channels_alike { c..c + 1 } else { 0..pixel.channels };
+            for (place, channel) in used.enumerate() {
+                let name = variable(number, place);
+                let _ = writeln!(opening, "const {} {name} = v{source}[{channel}];", pixel.scalar);
+            }
         }
-        let _ = writeln!(opening, "const float* cvcl_numbers = numbers->link{n}.at;");
+        let _ = writeln!(opening, "const float* cvcl_numbers = numbers->link{n}.at;\n{{");
         for (index, name) in expression.parameters.iter().enumerate() {
-            let _ = writeln!(names, "const float {name} = cvcl_numbers[{index}];");
+            let _ = writeln!(opening, "const float {name} = cvcl_numbers[{index}];");
         }
-        let _ = write!(opening, "{{\n{names}cvcl_result = convert_{}((", vector(work, channels));
-
-        let mut closing = String::from("));\n}\n");
-        for c in 0..channels {
-            let lane = if channels == 1 { String::new() } else { format!(".s{c}") };
-            let _ = writeln!(
-                closing,
-                "v{}[{c}] = SATURATE({work}, {scalar}, cvcl_result{lane});",
-                self.inputs.len() + n
-            );
-        }
-        [opening, closing + "}\n"]
+        let _ = write!(opening, "cvcl_result = convert_{work}((");
+        let value = self.inputs.len() + n;
+        [
+            opening,
+            format!("));\n}}\nv{value}[{c}] = SATURATE({work}, {scalar}, cvcl_result);\n}}\n"),
+        ]
     }
 }

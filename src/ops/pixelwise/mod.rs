@@ -4,6 +4,7 @@ mod arithmetic;
 mod chain;
 mod color;
 mod compare;
+mod expression;
 mod lut;
 mod map;
 mod step;
@@ -16,9 +17,10 @@ pub use arithmetic::{
 pub(crate) use chain::{Chain, Code, MOST_LINKS, MOST_SOURCES};
 pub use color::cvt_color;
 pub use compare::{compare, compare_scalar};
+pub(crate) use expression::Expression;
 pub use lut::lut;
 pub(crate) use map::{Mapping, Resize};
-pub(crate) use step::{Expression, MOST_PARAMETERS, Step};
+pub(crate) use step::{MOST_PARAMETERS, Step};
 
 use crate::pixel::ScalarType;
 

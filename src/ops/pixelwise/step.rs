@@ -5,6 +5,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use super::chain::Chain;
+use super::expression::Expression;
 use super::map::Mapping;
 use crate::context::{Context, Shared};
 use crate::error::Result;
@@ -14,25 +15,6 @@ use crate::pixel::{PixelType, ScalarType};
 
 /// The `float`s that fit in one step's numbers.
 pub(crate) const MOST_PARAMETERS: usize = 8;
-
-/// A caller's OpenCL C, in the pixels `a`, `b` and so on, and in named `float`s.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Expression {
-    /// What the compiler's messages call it.
-    pub label: String,
-    pub text: String,
-    pub parameters: Vec<String>,
-}
-
-impl Expression {
-    /// The type in which its value is rounded. A float holds every value of the narrower depths.
-    pub(super) fn work(result: ScalarType) -> ScalarType {
-        match result {
-            ScalarType::Int | ScalarType::Double => ScalarType::Double,
-            _ => ScalarType::Float,
-        }
-    }
-}
 
 /// One of the steps in `pixel_steps.cl`, or an expression.
 #[derive(Debug, Clone)]
@@ -69,6 +51,18 @@ impl Step {
             numbers: [0.0; 4],
             by_pixel: false,
             table,
+        }
+    }
+
+    pub fn of_expression(
+        operation: &'static str,
+        expression: Expression,
+        result: PixelType,
+    ) -> Self {
+        Self {
+            by_pixel: !expression.treats_channels_alike,
+            expression: Some(Arc::new(expression)),
+            ..Self::new(operation, "", result, ScalarType::Float)
         }
     }
 
