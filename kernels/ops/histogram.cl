@@ -46,26 +46,20 @@ __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* parti
 #else
 
 // 16-bit values have too many bins for local memory, so a GPU counts into one histogram of zeros.
-// Each of CACHED slots takes in the first value that asks, so that common ones stay local.
 __kernel GROUP_SIZE(ITEMS, 1) void count_values(WALK_INPUT, __global uint* partials) {
 #if COOPERATIVE
-    enum { CACHED = 128 * COPIES, FREE = BINS };
-    __local uint owners[CACHED], counts[CACHED];
-    for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS) owners[slot] = FREE, counts[slot] = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    __local Cache cache;
+    clear_cache(&cache);
 #define COUNT_SPAN                                                                  \
     UNROLL for (int i = 0, repeats = 1; i < PIXELS; ++i, ++repeats) {               \
         if (i >= count || (i + 1 < count && values[i] == values[min(i + 1, PIXELS - 1)])) continue; \
-        uint value = values[i], slot = (value + value / CACHED) % CACHED;           \
-        uint owner = atomic_cmpxchg(owners + slot, FREE, value);                    \
-        if (owner == FREE || owner == value) atomic_add(counts + slot, repeats);    \
-        else atomic_add(partials + PLACE_OF(value), repeats);                       \
+        if (!count_cached(&cache, values[i], repeats)) atomic_add(partials + PLACE_OF(values[i]), repeats); \
         repeats = 0;                                                                \
     }
     WALK(COUNT_SPAN)
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int slot = get_local_id(0); slot < CACHED; slot += ITEMS)
-        if (counts[slot]) atomic_add(partials + PLACE_OF(owners[slot]), counts[slot]);
+        if (cache.counts[slot]) atomic_add(partials + PLACE_OF(cache.owners[slot]), cache.counts[slot]);
 #else
     // Distant pixels are counted side by side, since neighbours often wait on the same count.
     __global uint* counts = partials + get_group_id(0) * COUNTS;

@@ -18,7 +18,8 @@ const BYTE_BINS: usize = 256;
 /// The 256-bin histogram of each channel of an 8-bit image, where `mask` is not zero.
 ///
 /// `hist` gets 256 rows and one column, with the source's channels. It is 32S, since the 32F of
-/// `cv::calcHist` cannot hold every count above 2^24.
+/// [`calc_hist`](super::calc_hist) cannot hold every count above 2^24. OpenCV's own calls, such as
+/// `calc_back_project`, need that one's result.
 ///
 /// ```
 /// use opencv::core::Mat;
@@ -148,6 +149,8 @@ impl Template for Histogram {
             .define("SLICES", self.items / self.leads)
             .define("EQUALIZE", self.purpose == Use::Equalize)
             .define("OTSU", self.purpose == Use::Otsu)
+            .define("CACHED", BYTE_BINS / 2 * self.copies)
+            .source(kernel_file!("counting.cl"))
             .source(kernel_file!("histogram.cl"))
     }
 }

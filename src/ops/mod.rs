@@ -10,7 +10,7 @@
 //! | scans | [`integral`], [`integral2`], [`prefix_scan`], [`find_non_zero`] |
 //! | windows | [`blur`], [`box_filter`], [`erode`], [`dilate`], [`morphology_ex`], [`adaptive_threshold`], [`sauvola`] |
 //! | separable | [`gaussian_blur`], [`sobel`], [`sep_filter_2d`] |
-//! | histograms | [`histogram`], [`equalize_hist`], [`otsu`] |
+//! | histograms | [`calc_hist`], [`histogram`], [`equalize_hist`], [`otsu`] |
 //! | reductions | [`sum`], [`mean_std_dev`], [`min_max_loc`], [`count_non_zero`] |
 //! | per pixel | [`copy`], [`cvt_color`], [`threshold`], [`convert_to`], [`add_scalar`], [`subtract_scalar`], [`multiply_scalar`], [`divide_scalar`], [`magnitude`], [`compare`], [`compare_scalar`], [`lut`] |
 //!
@@ -33,6 +33,8 @@
 #![allow(clippy::too_many_arguments)]
 
 mod access;
+mod arrays;
+mod calc_hist;
 mod copy;
 mod histogram;
 mod integral;
@@ -59,6 +61,8 @@ pub(crate) use window::{
     Described, Fused, MOST_WINDOWS, Morphology, Nested, Window, kernel_weights,
 };
 
+pub use arrays::Mask;
+pub use calc_hist::{calc_hist, calc_hist_def};
 pub use copy::copy;
 pub use histogram::{equalize_hist, histogram};
 pub use integral::{integral, integral2};

@@ -9,6 +9,7 @@ mod support;
 mod cases;
 
 mod binarize;
+mod calc_hist;
 mod copies;
 mod edge_cases;
 mod histograms;
@@ -18,4 +19,5 @@ mod pixelwise;
 mod reductions;
 mod refusals;
 mod scans;
+mod special_values;
 mod windows;
