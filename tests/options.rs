@@ -104,6 +104,20 @@ fn small_opencv_option_strings_and_helpers_are_understood() -> Result<()> {
 }
 
 #[test]
+fn small_character_literals_keep_their_quotes() -> Result<()> {
+    let ctx = context();
+    let source = report("int", &["V", "DIGIT", "NEXT", "SPACE", "LINE", "SUM", "PRODUCT"]);
+    let options = r#"-D V='a' -DDIGIT='5' -D NEXT=('a'+1) -D SPACE=' ' -D LINE='\n'
+        -D SUM='1 + 2' -D PRODUCT="2 * 'a'""#;
+    let reported = ctx.program(&source).options(options).build()?.reports().remove(0).options;
+    for options in [options, &reported] {
+        let values = run_report::<i32>(ctx.program(&source).options(options), 7)?;
+        assert_eq!(values, [97, 53, 98, 32, 10, 3, 194], "{options}");
+    }
+    Ok(())
+}
+
+#[test]
 fn small_vector_widths_from_opencv_suit_a_launch() -> Result<()> {
     const SOURCE: &str = "
         __kernel void flip_bits(__global T* img, int step, int offset, int rows, int cols) {

@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::path::PathBuf;
 
 use super::literal::{self, Literal};
+use super::option_words::{self, quote};
 use super::source::{self, Source};
 use super::{Program, Target, compile};
 use crate::context::Context;
@@ -139,19 +140,13 @@ impl<'a> ProgramBuilder<'a> {
     }
 
     /// Adds options as `cv::ocl` takes them: `-D NAME=VALUE -I FOLDER -cl-mad-enable`. Quote a
-    /// value that has spaces as in a shell, or give it to [`define`](Self::define).
+    /// value that has spaces as in a shell, or give it to [`define`](Self::define). One character
+    /// in single quotes, as in `-D V='a'`, is OpenCL C's and keeps them.
     pub fn options(mut self, options: &str) -> Self {
-        // To a shell, a word that starts with `#` is a comment, which would swallow this last word.
-        const END: &str = "--end";
-        let line = format!("{} {END}", options.replace('\n', " "));
-        let Some(mut words) = shlex::split(&line) else {
-            return self.refuse(options, "a quote is not closed");
+        let mut words = match option_words::split(options) {
+            Ok(words) => words.into_iter(),
+            Err(reason) => return self.refuse(options, reason),
         };
-        if words.pop().is_none_or(|last| last != END) {
-            return self
-                .refuse(options, "it has a loose `#` or `\\`; quote a value that has spaces");
-        }
-        let mut words = words.into_iter();
         while let Some(word) = words.next() {
             let (flag, attached) = word.split_at_checked(2).unwrap_or((&word, ""));
             let mut operand =
@@ -213,11 +208,10 @@ impl<'a> ProgramBuilder<'a> {
 
     /// The text that [`options`](Self::options) would take for the same macros and flags.
     fn as_options(&self) -> String {
-        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
         let macros = self.macros.iter();
-        let macros = macros.map(|[name, value]| format!("-D {}={}", quoted(name), quoted(value)));
+        let macros = macros.map(|[name, value]| format!("-D {}={}", quote(name), quote(value)));
         let folders =
-            self.folders.iter().map(|path| format!("-I {}", quoted(&path.to_string_lossy())));
+            self.folders.iter().map(|path| format!("-I {}", quote(&path.to_string_lossy())));
         macros.chain(folders).chain(self.flags.iter().cloned()).collect::<Vec<_>>().join(" ")
     }
 
@@ -288,7 +282,7 @@ mod tests {
         let ctx = Context::from_opencv().unwrap();
         let samples = [
             r#"-D A=1 -DB -D "C(x, y)=x + y" -I 'a folder' -cl-mad-enable"#,
-            r#"-D S='"/*"' -Iinc -D DIG(a)=a, -cl-std=CL1.2 -w"#,
+            r#"-D S='"/*"' -Iinc -D C='a' -D DIG(a)=a, -cl-std=CL1.2 -w"#,
         ];
         crate::fuzz::fuzz_text(&samples, |text| {
             let first = ctx.program("").options(text);

@@ -6,6 +6,7 @@ mod compile;
 mod disk;
 mod literal;
 mod memo;
+mod option_words;
 mod signature;
 mod source;
 pub(crate) mod tokens;
