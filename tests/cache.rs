@@ -142,3 +142,26 @@ fn threads_that_want_one_program_build_it_once() {
     });
     assert_eq!(ctx.programs_built(), 1);
 }
+
+/// PoCL keeps the code of each kernel in a folder with the kernel's name.
+#[test]
+fn caching_makes_pocl_generate_no_code_for_unused_kernels() {
+    fn has_code(folder: &Path, kernel: &str) -> bool {
+        let is_code = |path: &PathBuf| path.ends_with(format!("{kernel}.so"));
+        entries(folder).iter().any(|path| is_code(path) || path.is_dir() && has_code(path, kernel))
+    }
+    if is_child() {
+        let unused = "__kernel void unused(__global int* out) { *out = 1; }";
+        let ctx = cvcl::Context::open("pocl").unwrap();
+        return println!("origin: {:?}", build(ctx.program(INVERT).source(unused)));
+    }
+    let [ours, pocls] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let settings = [
+        ("CVCL_CACHE_DIR", ours.path().to_str().unwrap()),
+        ("POCL_CACHE_DIR", pocls.path().to_str().unwrap()),
+    ];
+    for origin in ["origin: Compiler", "origin: DiskCache"] {
+        assert!(wait_for(start_child(&settings)).contains(origin));
+        assert!(has_code(pocls.path(), "invert") && !has_code(pocls.path(), "unused"));
+    }
+}

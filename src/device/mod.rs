@@ -141,6 +141,10 @@ impl Device {
         })
     }
 
+    pub(crate) fn is_pocl(&self) -> bool {
+        self.version.as_bytes().windows(4).any(|word| word.eq_ignore_ascii_case(b"pocl"))
+    }
+
     /// The most work-items in a group of two dimensions, whatever its shape.
     pub(crate) fn most_items(&self) -> usize {
         self.max_work_item_sizes.iter().take(2).fold(self.max_work_group_size, |a, &b| a.min(b))

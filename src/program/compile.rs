@@ -22,7 +22,8 @@ use crate::error::{BuildReport, During, Error, Result};
 pub enum Origin {
     /// This process compiled it.
     Compiler,
-    /// It was in the cache folder.
+    /// It was in the cache folder. On PoCL that holds its signatures and log, and the code comes
+    /// from PoCL's own cache.
     DiskCache,
 }
 
@@ -62,9 +63,9 @@ impl Target {
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
-const FACTS_EDITION: &str = "5";
+const FACTS_EDITION: &str = "6";
 
-/// What only a build from source can tell, and the cache therefore keeps beside the binary.
+/// What only a first build can tell, and the cache therefore keeps beside any binary.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub signatures: Vec<Signature>,
@@ -99,7 +100,7 @@ pub(super) fn cached(
     let key = key(ctx, target, unit, flags);
     let programs = ctx.state::<Programs>();
     programs.by_key.get(&(key, target), || {
-        let (origin, (program, facts)) = match load(ctx, &key, flags) {
+        let (origin, (program, facts)) = match load(ctx, target, &key, unit, flags) {
             Some(loaded) => (Origin::DiskCache, loaded),
             None => (Origin::Compiler, compile(ctx, target, &key, unit, flags)?),
         };
@@ -142,7 +143,12 @@ fn compile(
     // `opencl3` can load a binary for one device only.
     if ctx.devices().len() == 1 && !facts.signatures.is_empty() {
         disk::store(key, || {
-            let binary = program.get_binaries().ok()?.pop().filter(|binary| !binary.is_empty())?;
+            // Asked for a binary, PoCL generates code for every kernel, used or not, in a general
+            // form that can take minutes. It has a cache of its own for the code that does run.
+            let binary = match ctx.device().is_pocl() {
+                true => None,
+                false => Some(program.get_binaries().ok()?.pop().filter(|own| !own.is_empty())?),
+            };
             postcard::to_stdvec(&(&facts, binary)).ok()
         });
     }
@@ -150,9 +156,18 @@ fn compile(
 }
 
 /// Any failure here just means a build from source.
-fn load(ctx: &Context, key: &blake3::Hash, flags: &str) -> Option<(Program, Facts)> {
+fn load(
+    ctx: &Context,
+    target: Target,
+    key: &blake3::Hash,
+    unit: &str,
+    flags: &str,
+) -> Option<(Program, Facts)> {
     let entry = disk::load(key)?;
-    let (facts, binary): (Facts, &[u8]) = postcard::from_bytes(&entry).ok()?;
+    let (facts, binary): (Facts, Option<&[u8]>) = postcard::from_bytes(&entry).ok()?;
+    let Some(binary) = binary else {
+        return Some((from_source(ctx, target, unit, flags).ok()?.0, facts));
+    };
     let (context, devices) = (ctx.to_opencl3().ok()?, ctx.device_ids());
     // SAFETY: the checksum shows that this driver made this binary, and that it is whole.
     let mut program = unsafe { Program::create_from_binary(&context, &devices, &[binary]) }.ok()?;

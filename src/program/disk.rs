@@ -8,6 +8,8 @@ use parking_lot::RwLock;
 
 /// Past this, the oldest entries are removed.
 const MAX_FOLDER_BYTES: u64 = 256 << 20;
+/// An entry counts as at least this much. Each new one lists the folder, so they must stay few.
+const LEAST_ENTRY_BYTES: u64 = 64 << 10;
 const EXTENSION: &str = "cvcl";
 
 /// The caller's choice, if there was one.
@@ -82,7 +84,7 @@ fn trim(folder: &Path, limit: u64) -> io::Result<()> {
     entries.sort();
     let mut total = 0;
     for (_, bytes, path) in entries.into_iter().rev() {
-        total += bytes;
+        total += bytes.max(LEAST_ENTRY_BYTES);
         if total > limit {
             fs::remove_file(path)?;
         }
@@ -107,7 +109,7 @@ mod tests {
             file.set_len(100).unwrap();
             file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(age)).unwrap();
         }
-        trim(folder.path(), 250).unwrap();
+        trim(folder.path(), 2 * LEAST_ENTRY_BYTES).unwrap();
         assert_eq!(names.map(|name| folder.path().join(name).exists()), [false, true, true]);
         assert!(folder.path().join("notes.cvcl").exists());
     }
