@@ -41,6 +41,19 @@ pub enum Error {
     )]
     NoPlatform,
 
+    /// PoCL cannot work, since it cannot write to its cache folder.
+    #[error(
+        "PoCL cannot write to its cache folder {}: {cause}; set POCL_CACHE_DIR to a folder that \
+         this user can write to",
+        .path.display()
+    )]
+    PoclCache {
+        /// The folder, which by default is in the user's home.
+        path: PathBuf,
+        /// The system's reason.
+        cause: std::io::Error,
+    },
+
     /// OpenCL was switched off on purpose. The text says how.
     #[error("OpenCL is disabled by {0}")]
     Disabled(&'static str),

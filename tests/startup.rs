@@ -38,6 +38,40 @@ fn a_missing_platform_is_named() {
 }
 
 #[test]
+fn a_home_in_which_pocl_can_make_no_cache_is_named() {
+    in_new_process(&[], || {
+        let vendors = tempfile::tempdir().unwrap();
+        let pocl = vendors.path().join("pocl.icd");
+        std::fs::copy("/etc/OpenCL/vendors/pocl.icd", &pocl).unwrap();
+        // SAFETY: this process runs one test, and no driver has started a thread yet.
+        unsafe {
+            std::env::set_var("OCL_ICD_VENDORS", vendors.path().join(""));
+            // Permissions do not bind root, but nobody can make a folder inside a file.
+            std::env::set_var("HOME", &pocl);
+            for name in ["POCL_CACHE_DIR", "XDG_CACHE_HOME", "OCL_ICD_FILENAMES"] {
+                std::env::remove_var(name);
+            }
+        }
+        let parts = ["PoCL cannot write", "pocl.icd/.cache/pocl", "set POCL_CACHE_DIR"];
+        assert_no_context(&parts);
+        assert!(matches!(Context::open("cpu"), Err(cvcl::Error::PoclCache { .. })));
+        assert!(cvcl::platforms().unwrap()[0].problem.as_ref().unwrap().contains(parts[0]));
+    });
+}
+
+#[test]
+fn a_build_that_pocl_cannot_write_down_is_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    in_new_process(&[("POCL_CACHE_DIR", folder.path().join("pocl").to_str().unwrap())], || {
+        let (ctx, cache) =
+            (Context::open("pocl").unwrap(), std::env::var("POCL_CACHE_DIR").unwrap());
+        std::fs::remove_dir_all(&cache).unwrap();
+        std::fs::write(&cache, "").unwrap();
+        assert_error(ctx.program(INVERT).build(), &["PoCL cannot write", &cache]);
+    });
+}
+
+#[test]
 fn a_disabled_device_is_honoured() {
     in_new_process(&[("OPENCV_OPENCL_DEVICE", "disabled")], || {
         assert_no_context(&["OPENCV_OPENCL_DEVICE=disabled"]);

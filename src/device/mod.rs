@@ -3,6 +3,7 @@
 mod lease;
 mod lock_file;
 mod platform;
+pub(crate) mod pocl_cache;
 mod select;
 
 use std::fmt;

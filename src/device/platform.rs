@@ -8,7 +8,7 @@ use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
 use opencl3::types::cl_platform_id;
 use serde::Serialize;
 
-use super::{Device, best, words, write_facts};
+use super::{Device, best, pocl_cache, words, write_facts};
 use crate::error::{During, Error, Result};
 
 /// Keys, each with a word from its platform's name or vendor. Open drivers come first, since
@@ -75,10 +75,11 @@ pub fn platforms() -> Result<Vec<Platform>> {
     let (mut found, mut device_offset) = (Vec::new(), 0);
     for id in ids {
         let mut platform = Platform { id: id.id() as usize, device_offset, ..Platform::default() };
-        if let Err(error) = platform.read() {
+        let outcome = platform.read();
+        platform.key = key(&platform.name, &platform.vendor);
+        if let Err(error) = outcome.and_then(|()| platform.explain_no_devices()) {
             platform.problem = Some(error.at(Location::caller()).to_string());
         }
-        platform.key = key(&platform.name, &platform.vendor);
         device_offset += platform.devices.len();
         found.push(platform);
     }
@@ -94,6 +95,11 @@ impl Platform {
     /// The best of its devices, as [`select`](super::select) ranks them.
     pub fn preferred_device(&self) -> Option<&Device> {
         best(&self.devices)
+    }
+
+    /// Fails if it has no devices for a reason that the user can mend.
+    pub(super) fn explain_no_devices(&self) -> Result<()> {
+        if self.key == "pocl" && self.devices.is_empty() { pocl_cache::check() } else { Ok(()) }
     }
 
     /// After an error it keeps all that did answer.

@@ -142,6 +142,12 @@ fn number(text: &str) -> Option<usize> {
 }
 
 pub(crate) fn no_device(platforms: &[Platform], request: String) -> Error {
+    // Where other devices exist, the request may be at fault, and the list gives the problem.
+    if platforms.iter().all(|platform| platform.devices.is_empty())
+        && let Err(cause) = platforms.iter().try_for_each(Platform::explain_no_devices)
+    {
+        return cause;
+    }
     Error::NoDevice { request, present: listing(platforms) }
 }
 

@@ -14,7 +14,7 @@ use super::memo::Memo;
 use super::signature::Signature;
 use super::{disk, source, tokens, typedefs};
 use crate::context::Context;
-use crate::device::Device;
+use crate::device::{Device, pocl_cache};
 use crate::error::{BuildReport, During, Error, Result};
 
 /// Where a program came from.
@@ -190,6 +190,9 @@ pub(super) fn from_source(
     let ids: Vec<_> = devices.iter().map(Device::id).collect();
     let outcome = cl3::program::build_program(program.get(), &ids, &options, None, null_mut());
     let outcome = outcome.map_err(ClError);
+    if outcome.is_err() && devices.iter().any(Device::is_pocl) {
+        pocl_cache::check()?;
+    }
 
     let logs = devices.iter().map(|device| program.get_build_log(device.id()));
     let logs: Vec<_> =
