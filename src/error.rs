@@ -54,6 +54,13 @@ pub enum Error {
         cause: std::io::Error,
     },
 
+    /// This process is a child of `fork`, and its parent had already used OpenCL.
+    #[error(
+        "this process was forked after its parent had used OpenCL, and drivers do not survive \
+         that; fork before the first call, or start the child as a new program"
+    )]
+    Forked,
+
     /// OpenCL was switched off on purpose. The text says how.
     #[error("OpenCL is disabled by {0}")]
     Disabled(&'static str),

@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{ADOPTED, Context};
+use crate::device::fork;
 
 /// Long enough for a compile; a kernel that never ends must not keep the process alive.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -58,6 +59,9 @@ pub(super) fn drain() {
 }
 
 fn drain_until(deadline: Instant) {
+    if fork::is_child() {
+        return;
+    }
     let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
     let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);
     let marks: Vec<_> = lanes.flat_map(|lane| Vec::from_iter(lane.marks())).flatten().collect();

@@ -9,6 +9,7 @@ use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::types::{cl_context, cl_event, cl_mem};
 
 use super::Context;
+use crate::device::fork;
 use crate::error::{During, Error, Result, check_status};
 
 /// Calls an OpenCL function that returns a status. It needs an `unsafe` block.
@@ -27,6 +28,7 @@ pub(crate) use cl;
 /// The functions of the result are declared safe but take raw handles, which must be valid.
 #[inline]
 pub(crate) unsafe fn runtime() -> Result<&'static cl3::OpenClRuntime> {
+    fork::refuse_child()?;
     cl3::load_library().as_ref().map_err(|cause| Error::NoLoader(cause.to_string()))
 }
 
@@ -42,7 +44,10 @@ unsafe impl Sync for Shared {}
 
 /// Logs a failure in a destructor, where there is nobody to return it to.
 pub(crate) fn log_failure(result: Result<()>) {
-    if let Err(error) = result {
+    // A child has nothing to release, and may have inherited the logger's lock.
+    if let Err(error) = result
+        && !fork::is_child()
+    {
         log::warn!("{error}");
     }
 }
@@ -120,12 +125,14 @@ impl Event {
     /// Blocks until the work is done.
     #[track_caller]
     pub fn wait(&self) -> Result<()> {
+        fork::refuse_child()?;
         cl3::event::wait_for_events(&[self.get()]).during("clWaitForEvents")
     }
 
     /// Whether the work is done. Work that failed is an error.
     #[track_caller]
     pub fn is_complete(&self) -> Result<bool> {
+        fork::refuse_child()?;
         let status = cl3::event::get_event_info(self.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
         let status = status.during("clGetEventInfo")?.to_int();
         check_status("a queued command", status.min(0))?;
@@ -135,6 +142,7 @@ impl Event {
     /// A new reference to this event, as an `opencl3` type.
     #[track_caller]
     pub fn to_opencl3(&self) -> Result<opencl3::event::Event> {
+        fork::refuse_child()?;
         // SAFETY: the event is live, and the wrapper releases the reference taken here.
         unsafe { cl3::event::retain_event(self.get()) }.during("clRetainEvent")?;
         Ok(opencl3::event::Event::new(self.get()))

@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 
 use super::handle::{Event, Mem, Shared, cl};
 use super::pocl::Counted;
+use crate::device::Device;
+use crate::device::fork::ParentOnly;
 use crate::error::Result;
 use crate::ocl::OpenCLExecutionContext;
 use crate::ocl::prelude::*;
@@ -52,14 +54,14 @@ pub(crate) struct Scratch {
 pub(crate) struct Lane {
     queue: Shared,
     /// Owns the queue.
-    execution: Mutex<OpenCLExecutionContext>,
+    execution: ParentOnly<Mutex<OpenCLExecutionContext>>,
     /// The queue's device, as an index into the context's.
     pub device: usize,
     /// A worker's queue runs freely; any other is kept in order with the rest.
     pub is_worker: bool,
     /// Idle buffers. The queue is in order, so they need no wait before their next use on it.
     pub scratch: Mutex<Vec<Scratch>>,
-    in_flight: Mutex<VecDeque<InFlight>>,
+    in_flight: ParentOnly<Mutex<VecDeque<InFlight>>>,
     calls: AtomicU32,
     checkpoint: Mutex<Option<Event>>,
     on_pocl: Option<Counted>,
@@ -67,19 +69,23 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub fn new(execution: OpenCLExecutionContext, device: usize, is_worker: bool) -> Result<Self> {
+    pub fn new(
+        execution: OpenCLExecutionContext,
+        devices: &[Device],
+        is_worker: bool,
+    ) -> Result<Self> {
         // OpenCV works this out on first use, and threads that ask meanwhile are told no for good.
         execution.use_opencl()?;
-        let is_pocl = execution.get_device()?.version()?.to_lowercase().contains("pocl");
+        let device = super::device_index(devices, &execution)?;
         Ok(Self {
             profiling: OnceLock::new(),
-            on_pocl: is_pocl.then(Counted::new),
+            on_pocl: devices[device].is_pocl().then(Counted::new),
             queue: Shared(execution.get_queue()?.ptr()?),
-            execution: Mutex::new(execution),
+            execution: Mutex::new(execution).into(),
             device,
             is_worker,
             scratch: Mutex::default(),
-            in_flight: Mutex::default(),
+            in_flight: Mutex::<VecDeque<_>>::default().into(),
             calls: AtomicU32::new(0),
             checkpoint: Mutex::default(),
         })

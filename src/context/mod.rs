@@ -22,7 +22,7 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::types::{cl_context, cl_device_id};
 use parking_lot::{Mutex, RwLock};
 
-use crate::device::Device;
+use crate::device::{Device, fork};
 use crate::error::{During, Error, Result};
 use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
@@ -71,6 +71,7 @@ struct Inner {
 
 impl Context {
     fn adopt(opencv: &ocl::Context) -> Result<Self> {
+        fork::before_driver_use()?;
         let raw = opencv.ptr()?;
         if raw.is_null() {
             startup::require_opencl()?;
@@ -94,6 +95,7 @@ impl Context {
 
     /// The adopted context in which a live memory object was made.
     pub(crate) fn owning(mem: opencl3::types::cl_mem) -> Result<Option<Self>> {
+        fork::refuse_child()?;
         let raw = mem_info(mem, cl3::memory::CL_MEM_CONTEXT)?.to_ptr();
         Ok(ADOPTED.lock().iter().find(|ctx| ctx.as_raw() as isize == raw).cloned())
     }
@@ -115,11 +117,10 @@ impl Context {
             ["OPENCV_OPENCL_BUFFERPOOL_LIMIT", "OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT"];
         let pool_is_on = execution.get_device()?.is_intel()?
             || pool_settings.iter().any(|name| std::env::var_os(name).is_some());
-        let device = device_index(&devices, &execution)?;
         Ok(Self(Arc::new(Inner {
             raw: Shared(raw),
+            home: Arc::new(Lane::new(execution, &devices, false)?),
             devices,
-            home: Arc::new(Lane::new(execution, device, false)?),
             extra_lanes: Mutex::default(),
             has_extra_lanes: AtomicBool::new(false),
             pool_is_on,
@@ -142,6 +143,7 @@ impl Context {
     /// A new thread needs this only to make a `UMat` before its first call into this crate, and
     /// only if OpenCV's default is not this context.
     pub fn bind(&self) -> Result<()> {
+        fork::refuse_child()?;
         Ok(self.0.home.execution().bind()?)
     }
 
@@ -177,6 +179,7 @@ impl Context {
     /// A new reference to the context, as an `opencl3` type.
     #[track_caller]
     pub fn to_opencl3(&self) -> Result<opencl3::context::Context> {
+        fork::refuse_child()?;
         // SAFETY: the context is live, and the wrapper releases the reference taken here.
         unsafe { cl3::context::retain_context(self.as_raw()) }.during("clRetainContext")?;
         Ok(opencl3::context::Context::new(self.as_raw(), &self.device_ids()))
@@ -190,6 +193,7 @@ impl Context {
 
     #[track_caller]
     fn wrap_queue(&self, lane: &Lane) -> Result<CommandQueue> {
+        fork::refuse_child()?;
         let dimensions = self.devices()[lane.device].max_work_item_sizes.len() as u32;
         // SAFETY: the queue is live, and the wrapper releases the reference taken here.
         unsafe { cl3::command_queue::retain_command_queue(lane.queue()) }
@@ -202,6 +206,7 @@ impl Context {
     }
 
     pub(crate) fn opencv_device(&self) -> Result<ocl::Device> {
+        fork::refuse_child()?;
         Ok(self.0.home.execution().get_device()?)
     }
 
@@ -272,7 +277,7 @@ pub trait AsContext {
 
 impl AsContext for Context {
     fn as_context(&self) -> Result<Cow<'_, Context>> {
-        Ok(Cow::Borrowed(self))
+        fork::refuse_child().map(|()| Cow::Borrowed(self))
     }
 }
 

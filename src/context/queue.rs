@@ -12,7 +12,7 @@ use super::handle::log_failure;
 use super::lane::Lane;
 use super::switch::Switch;
 use super::thread::Hold;
-use crate::device::Device;
+use crate::device::{Device, fork};
 use crate::error::{During, Error, Result};
 use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
@@ -64,6 +64,7 @@ impl Context {
     }
 
     fn lane_on(&self, device: &Device, is_profiled: bool) -> Result<Arc<Lane>> {
+        fork::refuse_child()?;
         let opencv = self.0.home.execution().get_context()?;
         for index in 0..opencv.ndevices()? {
             let own = opencv.device(index)?;
@@ -122,6 +123,7 @@ impl Queue {
     /// Whether its events carry time stamps.
     #[track_caller]
     pub fn is_profiling(&self) -> Result<bool> {
+        fork::refuse_child()?;
         let bits =
             cl3::command_queue::get_command_queue_info(self.lane.queue(), CL_QUEUE_PROPERTIES);
         Ok(bits.during("clGetCommandQueueInfo")?.to_ulong() & CL_QUEUE_PROFILING_ENABLE != 0)

@@ -8,7 +8,7 @@ use cl3::context::CL_CONTEXT_PLATFORM;
 use parking_lot::Mutex;
 
 use super::Context;
-use crate::device::{self, Device, Lease, Platform};
+use crate::device::{self, Device, Lease, Platform, fork};
 use crate::error::{During, Error, Result};
 use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
@@ -89,6 +89,7 @@ impl Lease {
 
 #[track_caller]
 fn starting(open: impl FnOnce() -> Result<Context>) -> Result<Context> {
+    fork::before_driver_use()?;
     let (caller, _alone) = (Location::caller(), STARTUP.lock());
     require_opencl().and_then(|()| open()).map_err(|error| error.at(caller))
 }
@@ -145,6 +146,7 @@ fn context_on(device: &Device) -> Result<ocl::Context> {
 }
 
 pub(crate) fn require_opencl() -> Result<()> {
+    fork::before_driver_use()?;
     if ocl::have_opencl()? {
         return Ok(());
     }

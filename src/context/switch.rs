@@ -54,7 +54,7 @@ impl Drop for Switch {
                 later.replace(self.0.take());
             }
         });
-        drop(self.0.take().map(Restore));
+        drop(self.0.take().map(Restore::to));
     }
 }
 

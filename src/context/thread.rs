@@ -8,6 +8,7 @@ use super::Context;
 use super::handle::log_failure;
 use super::lane::Lane;
 use super::switch::set_aside;
+use crate::device::fork::{self, ParentOnly};
 use crate::error::{Error, Result};
 use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
@@ -30,11 +31,17 @@ thread_local! {
 }
 
 /// Puts a thread's OpenCV binding back when dropped.
-pub(super) struct Restore(pub OpenCLExecutionContext);
+pub(super) struct Restore(ParentOnly<OpenCLExecutionContext>);
+
+impl Restore {
+    pub fn to(execution: OpenCLExecutionContext) -> Self {
+        Self(execution.into())
+    }
+}
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        log_failure(self.0.bind().map_err(Error::from));
+        log_failure(fork::refuse_child().and_then(|()| Ok(self.0.bind()?)));
     }
 }
 
@@ -48,6 +55,7 @@ impl Context {
     /// Finds the calling thread's queue. A thread without a context is bound to ours for good; one
     /// with another context is switched until the result is dropped.
     pub(crate) fn enter(&self) -> Result<Entered> {
+        fork::refuse_child()?;
         let home = &self.0.home;
         let mut current = OpenCLExecutionContext::get_current_ref()?;
         if current.empty()? {
@@ -67,12 +75,12 @@ impl Context {
         } else if let Some(earlier) = set_aside(self.as_raw())? {
             // The thread's work so far in this context is on that queue.
             earlier.bind()?;
-            restore = Some(Restore(current));
+            restore = Some(Restore::to(current));
             let queue = earlier.get_queue()?.ptr()?;
             if queue == home.queue() { home.clone() } else { self.own_lane(earlier, queue)? }
         } else {
             home.execution().bind()?;
-            restore = Some(Restore(current));
+            restore = Some(Restore::to(current));
             home.clone()
         };
         if !ocl::use_opencl()? {
@@ -105,8 +113,7 @@ impl Context {
         execution: OpenCLExecutionContext,
         is_worker: bool,
     ) -> Result<Arc<Lane>> {
-        let device = super::device_index(self.devices(), &execution)?;
-        let lane = Arc::new(Lane::new(execution, device, is_worker)?);
+        let lane = Arc::new(Lane::new(execution, self.devices(), is_worker)?);
         {
             let mut extra = self.0.extra_lanes.lock();
             extra.push(Arc::downgrade(&lane));
@@ -119,6 +126,9 @@ impl Context {
     }
 
     pub(super) fn lanes(&self) -> Vec<Arc<Lane>> {
+        if fork::is_child() {
+            return Vec::new();
+        }
         let mut extra = self.0.extra_lanes.lock();
         extra.retain(|lane| lane.strong_count() > 0);
         self.0.has_extra_lanes.store(!extra.is_empty(), Ordering::SeqCst);

@@ -1,5 +1,6 @@
 //! Platforms, device facts, ranking, selection and leases.
 
+pub(crate) mod fork;
 mod lease;
 mod lock_file;
 mod platform;

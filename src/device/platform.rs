@@ -8,7 +8,7 @@ use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
 use opencl3::types::cl_platform_id;
 use serde::Serialize;
 
-use super::{Device, best, pocl_cache, words, write_facts};
+use super::{Device, best, fork, pocl_cache, words, write_facts};
 use crate::error::{During, Error, Result};
 
 /// Keys, each with a word from its platform's name or vendor. Open drivers come first, since
@@ -61,6 +61,7 @@ pub struct Platform {
 /// ```
 #[track_caller]
 pub fn platforms() -> Result<Vec<Platform>> {
+    fork::before_driver_use()?;
     if let Err(cause) = cl3::load_library() {
         return Err(Error::NoLoader(cause.to_string()));
     }

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::range::Range;
 use crate::context::pocl::{self, Variant};
 use crate::context::{Mem, cl};
+use crate::device::fork::ParentOnly;
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
 use crate::program::{Compiled, Program, Signature, Target};
@@ -49,7 +50,7 @@ struct Held {
 }
 
 struct Arguments {
-    kernel: opencl3::kernel::Kernel,
+    kernel: ParentOnly<opencl3::kernel::Kernel>,
     held: Vec<Held>,
 }
 
@@ -86,7 +87,7 @@ impl Entry {
         });
         let limits = limits.collect::<opencl3::Result<_>>().during("clGetKernelWorkGroupInfo")?;
         let held = signatures[index].parameters.iter().map(|_| Held::default()).collect();
-        let arguments = Mutex::new(Arguments { kernel, held });
+        let arguments = Mutex::new(Arguments { kernel: kernel.into(), held });
         let bounded = program.ctx.devices().iter().map(|_| OnceLock::new()).collect();
         Ok(Self { compiled: program.compiled.clone(), index, limits, arguments, bounded })
     }

@@ -14,6 +14,7 @@ use super::image::{HeaderMut, Image, ImageMut, Input, Output};
 use super::job::Job;
 use super::layout::Shape;
 use crate::context::{Context, Mem, Shared, cl, log_failure};
+use crate::device::fork::ParentOnly;
 use crate::error::Result;
 
 const ROLE: &str = "the pinned image";
@@ -54,7 +55,7 @@ struct Mapping {
     headers: Mutex<UMatData>,
     mem: Mem,
     data: Shared,
-    queue: CommandQueue,
+    queue: ParentOnly<CommandQueue>,
 }
 
 impl Context {
@@ -71,7 +72,7 @@ impl Job<'_> {
         self.check_limits(shape, &ROLE)?;
         let (flags, access) =
             (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
-        let (queue, bytes) = (self.ctx().queue()?, shape.bytes());
+        let (queue, bytes) = (self.ctx().queue()?.into(), shape.bytes());
         // `u` copies the counter, which has no constructor of its own here.
         let mut headers = Mat::from_slice_2d(&[[0u8]])?.u();
         // SAFETY: the mapping covers the image, and it and the counter outlast every header.

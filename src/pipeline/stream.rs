@@ -12,6 +12,7 @@ use opencv::prelude::*;
 use super::Pipeline;
 use super::graph::refusal;
 use crate::context::{Context, Event, cl, log_failure};
+use crate::device::fork::{self, ParentOnly};
 use crate::error::{During, Error, ImageProblem, Result};
 use crate::memory::{DESTINATION, Input, Output, PinnedMat, SOURCE, Shape, copy_in_parallel};
 
@@ -55,8 +56,8 @@ pub struct FrameStream {
 #[derive(Debug)]
 struct Route {
     pipeline: Pipeline,
-    uploads: CommandQueue,
-    downloads: CommandQueue,
+    uploads: ParentOnly<CommandQueue>,
+    downloads: ParentOnly<CommandQueue>,
 }
 
 /// One frame's memory. It is reused only after that frame's download has ended.
@@ -83,6 +84,7 @@ impl Pipeline {
             // SAFETY: the device is one of the context's.
             unsafe { CommandQueue::create(&ctx.to_opencl3()?, ctx.device().id(), 0) }
                 .during("clCreateCommandQueue")
+                .map(ParentOnly::from)
         };
         let slot = |_| Slot {
             host_source: None,
@@ -140,6 +142,7 @@ impl FrameStream {
         shape: Result<Shape>,
         fill: impl FnOnce(&mut PinnedMat) -> Result<()>,
     ) -> Result<()> {
+        fork::refuse_child()?;
         if self.is_full() {
             return Err(Error::unsupported("a frame stream", "it is full; pop a frame first"));
         }
@@ -246,7 +249,9 @@ impl Route {
 
 impl Drop for FrameStream {
     fn drop(&mut self) {
-        self.route.drain();
+        if !fork::is_child() {
+            self.route.drain();
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use super::memo::Memo;
 use super::signature::Signature;
 use super::{disk, source, tokens, typedefs};
 use crate::context::Context;
+use crate::device::fork::{self, ParentOnly};
 use crate::device::{Device, pocl_cache};
 use crate::error::{BuildReport, During, Error, Result};
 
@@ -28,7 +29,7 @@ pub enum Origin {
 }
 
 pub(crate) struct Compiled {
-    pub program: Program,
+    pub program: ParentOnly<Program>,
     pub facts: Facts,
     pub origin: Origin,
     pub target: Target,
@@ -97,6 +98,7 @@ pub(super) fn cached(
     unit: &str,
     flags: &str,
 ) -> Result<Arc<Compiled>> {
+    fork::refuse_child()?;
     let key = key(ctx, target, unit, flags);
     let programs = ctx.state::<Programs>();
     programs.by_key.get(&(key, target), || {
@@ -108,7 +110,7 @@ pub(super) fn cached(
         programs.built.fetch_add(1, Ordering::Relaxed);
         let recipe =
             (target == Target::Context).then(|| Recipe { unit: unit.into(), flags: flags.into() });
-        Ok(Compiled { program, facts, origin, target, key, recipe })
+        Ok(Compiled { program: program.into(), facts, origin, target, key, recipe })
     })
 }
 

@@ -9,6 +9,7 @@ use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
 
 use super::tokens;
+use crate::device::fork;
 use crate::error::{During, Result};
 use crate::pixel::VectorType;
 
@@ -188,6 +189,7 @@ impl Signature {
     /// A new `cl_kernel` for this function of `program`.
     #[track_caller]
     pub(crate) fn instantiate(&self, program: &Program) -> Result<Kernel> {
+        fork::refuse_child()?;
         match Kernel::create(program, &self.name) {
             Err(ClError(CL_INVALID_KERNEL_NAME)) => {
                 Kernel::create(program, &format!("{RENAMED}{}", self.name))

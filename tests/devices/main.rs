@@ -5,6 +5,8 @@ mod support;
 
 mod discovery;
 mod env;
+#[cfg(unix)]
+mod fork;
 mod leases;
 mod scopes;
 
