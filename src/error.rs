@@ -116,6 +116,13 @@ pub enum Error {
         cause: std::io::Error,
     },
 
+    /// A queue needs OpenCV's buffer pool off, and in this OpenCV only the user can switch it off.
+    #[error(
+        "a profiling queue, or one on a second device, is not safe with OpenCV's buffer pool on; \
+         set OPENCV_OPENCL_BUFFERPOOL_LIMIT=0 and OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT=0"
+    )]
+    BufferPool,
+
     /// An OpenCV `core::Context` that holds no `cl_context`.
     #[error(
         "this OpenCV context is empty (by itself OpenCV only opens GPUs); \

@@ -41,7 +41,8 @@ fn our_hold_on_a_mapped_image_is_never_the_last_to_go() {
         let mapping = result.get_mat(AccessFlag::ACCESS_READ)?;
         assert_same(&mapping, &inverted(&gray(1)), "mapped behind the kernel");
         // Only with the pool on do we hold the image, so only then may the caller let go first.
-        let _kept = std::env::var_os("OPENCV_OPENCL_BUFFERPOOL_LIMIT").is_none().then_some(result);
+        let is_pooled = std::env::var("OPENCV_OPENCL_BUFFERPOOL_LIMIT").is_ok_and(|own| own != "0");
+        let _kept = (!is_pooled).then_some(result);
         ctx.finish()?;
         drop(mapping);
         assert_usable(ctx);

@@ -40,22 +40,23 @@ fn a_missing_platform_is_named() {
 #[test]
 fn a_home_in_which_pocl_can_make_no_cache_is_named() {
     in_new_process(&[], || {
-        let vendors = tempfile::tempdir().unwrap();
-        let pocl = vendors.path().join("pocl.icd");
-        std::fs::copy("/etc/OpenCL/vendors/pocl.icd", &pocl).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
         // SAFETY: this process runs one test, and no driver has started a thread yet.
         unsafe {
-            std::env::set_var("OCL_ICD_VENDORS", vendors.path().join(""));
             // Permissions do not bind root, but nobody can make a folder inside a file.
-            std::env::set_var("HOME", &pocl);
-            for name in ["POCL_CACHE_DIR", "XDG_CACHE_HOME", "OCL_ICD_FILENAMES"] {
-                std::env::remove_var(name);
-            }
+            std::env::set_var("HOME", file.path());
+            std::env::remove_var("XDG_CACHE_HOME");
+            std::env::remove_var("POCL_CACHE_DIR");
         }
-        let parts = ["PoCL cannot write", "pocl.icd/.cache/pocl", "set POCL_CACHE_DIR"];
-        assert_no_context(&parts);
-        assert!(matches!(Context::open("cpu"), Err(cvcl::Error::PoclCache { .. })));
-        assert!(cvcl::platforms().unwrap()[0].problem.as_ref().unwrap().contains(parts[0]));
+        let folder = file.path().join(".cache/pocl");
+        let parts = ["PoCL cannot write", folder.to_str().unwrap(), "set POCL_CACHE_DIR"];
+        assert_error(Context::open("pocl"), &parts);
+        let mut platforms = cvcl::platforms().unwrap();
+        if platforms.len() == 1 {
+            assert_no_context(&parts);
+        }
+        platforms.retain(|platform| platform.key == "pocl");
+        assert!(matches!(cvcl::select(&platforms, "best"), Err(cvcl::Error::PoclCache { .. })));
     });
 }
 

@@ -103,11 +103,7 @@ fn produce_and_consume<T: Send, Guard>(
 #[test]
 fn a_hand_over_orders_opencvs_calls_after_a_workers() {
     in_both_memory_modes(|ctx| {
-        let shared_queue = ctx.queue()?.get() as usize;
-        let produce = || {
-            assert_ne!(ctx.queue()?.get() as usize, shared_queue);
-            Ok(ctx.hand_over(pending_result(ctx)?)?)
-        };
+        let produce = || Ok(ctx.hand_over(pending_result(ctx)?)?);
         produce_and_consume(
             || ctx.worker().unwrap(),
             produce,

@@ -4,6 +4,7 @@ mod exit;
 mod handle;
 mod lane;
 pub(crate) mod pocl;
+mod pool;
 mod queue;
 mod startup;
 mod switch;
@@ -64,7 +65,7 @@ struct Inner {
     home: Arc<Lane>,
     extra_lanes: Mutex<Vec<Weak<Lane>>>,
     has_extra_lanes: AtomicBool,
-    pool_is_on: bool,
+    pool_is_on: AtomicBool,
     /// Caches of the layers above, one of each type.
     state: RwLock<Vec<Arc<dyn Any + Send + Sync>>>,
 }
@@ -113,10 +114,7 @@ impl Context {
         if execution.empty()? || execution.get_context()?.ptr()? != raw {
             execution = OpenCLExecutionContext::create_2(opencv, &opencv.device(0)?)?;
         }
-        let pool_settings =
-            ["OPENCV_OPENCL_BUFFERPOOL_LIMIT", "OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT"];
-        let pool_is_on = execution.get_device()?.is_intel()?
-            || pool_settings.iter().any(|name| std::env::var_os(name).is_some());
+        let pool_is_on = AtomicBool::new(pool::starts_on(&execution.get_device()?)?);
         Ok(Self(Arc::new(Inner {
             raw: Shared(raw),
             home: Arc::new(Lane::new(execution, &devices, false)?),
@@ -208,11 +206,6 @@ impl Context {
     pub(crate) fn opencv_device(&self) -> Result<ocl::Device> {
         fork::refuse_child()?;
         Ok(self.0.home.execution().get_device()?)
-    }
-
-    /// Whether OpenCV may hand a freed buffer to another queue while a kernel still uses it.
-    pub(crate) fn pool_is_on(&self) -> bool {
-        self.0.pool_is_on
     }
 
     /// This context's one `T`. It must not hold a `Context`, which would then never be freed.

@@ -55,6 +55,10 @@ impl Context {
     }
 
     /// A further queue, on one of this context's devices. It starts after everything queued so far.
+    ///
+    /// OpenCV's buffer pool, which is on by default on Intel, serves only one queue. While it is
+    /// on, this gives the [shared queue](Self::shared_queue) again. A profiling queue, or one on
+    /// another device, is always new and switches the pool off in this context.
     #[track_caller]
     pub fn new_queue(&self, device: &Device, options: QueueOptions) -> Result<Queue> {
         let caller = Location::caller();
@@ -65,6 +69,9 @@ impl Context {
 
     fn lane_on(&self, device: &Device, is_profiled: bool) -> Result<Arc<Lane>> {
         fork::refuse_child()?;
+        if self.pool_is_on() && !is_profiled && device.id() == self.device().id() {
+            return self.after_all_work(self.0.home.clone());
+        }
         let opencv = self.0.home.execution().get_context()?;
         for index in 0..opencv.ndevices()? {
             let own = opencv.device(index)?;

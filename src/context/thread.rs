@@ -114,11 +114,21 @@ impl Context {
         is_worker: bool,
     ) -> Result<Arc<Lane>> {
         let lane = Arc::new(Lane::new(execution, self.devices(), is_worker)?);
+        match self.end_pool_for(&lane) {
+            // The thread is on its queue already, and refusing our calls would not mend that.
+            outcome if !is_worker => log_failure(outcome),
+            outcome => outcome?,
+        }
         {
             let mut extra = self.0.extra_lanes.lock();
             extra.push(Arc::downgrade(&lane));
             self.0.has_extra_lanes.store(true, Ordering::SeqCst);
         }
+        self.after_all_work(lane)
+    }
+
+    /// Makes `lane` wait for all that is on the other queues.
+    pub(super) fn after_all_work(&self, lane: Arc<Lane>) -> Result<Arc<Lane>> {
         for other in self.other_lanes(&lane) {
             lane.wait_for(&other.mark()?)?;
         }

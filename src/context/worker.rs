@@ -33,9 +33,8 @@ impl Context {
     /// Calls of this crate on different queues wait for each other where they share an image.
     /// OpenCV's calls do not, so pass images between queues with [`hand_over`](Self::hand_over).
     ///
-    /// With OpenCV's buffer pool on (the default on Intel), an image dropped under OpenCV's own
-    /// `copy_to` or `try_clone` can be reused by another queue too early. Copy with
-    /// [`ops::copy`](crate::ops::copy) there, or set `OPENCV_OPENCL_BUFFERPOOL_LIMIT=0`.
+    /// While OpenCV's buffer pool is on, as it is by default on Intel, the thread is given the
+    /// [shared queue](Self::shared_queue), since the pool serves only one.
     ///
     /// ```
     /// use opencv::core::{CV_8UC1, Size};
@@ -55,8 +54,12 @@ impl Context {
     #[track_caller]
     pub fn worker(&self) -> Result<Worker> {
         let caller = Location::caller();
-        let execution = self.enter()?.lane.execution().clone_with_new_queue_1()?;
-        let lane = self.add_lane(execution, true).map_err(|error| error.at(caller))?;
+        let present = self.enter()?.lane;
+        let lane = match self.pool_is_on() {
+            true => self.after_all_work(self.0.home.clone()),
+            false => self.add_lane(present.execution().clone_with_new_queue_1()?, true),
+        };
+        let lane = lane.map_err(|error| error.at(caller))?;
         Ok(Worker { _switch: Switch::to(&lane)?, _lane: Hold(lane) })
     }
 

@@ -8,6 +8,7 @@ mod env;
 #[cfg(unix)]
 mod fork;
 mod leases;
+mod pool;
 mod scopes;
 
 /// Makes PoCL offer two devices.

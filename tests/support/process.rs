@@ -15,6 +15,13 @@ pub const COPY_MODE_WITH_POOL: Settings<'static> = &[
     ("OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT", "128Mb"),
 ];
 
+/// The same without the pool, with which workers would all use the shared queue.
+pub const COPY_MODE: Settings<'static> = &[
+    ("OPENCV_OPENCL_BUFFER_FORCE_COPYING", "1"),
+    ("OPENCV_OPENCL_BUFFERPOOL_LIMIT", "0"),
+    ("OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT", "0"),
+];
+
 pub fn is_child() -> bool {
     env::var_os(MARK).is_some()
 }
@@ -59,11 +66,11 @@ pub fn in_new_process(settings: Settings<'_>, body: impl FnOnce()) {
     in_new_processes(&[settings], body);
 }
 
-/// Runs `body` as the environment has it and again in copy mode with the pool on, each time with
+/// Runs `body` as the environment has it and in copy mode, with the pool off and on, each time with
 /// the queue to itself. The fixtures are built first, or a stalled queue would drain meanwhile.
 #[track_caller]
 pub fn in_both_memory_modes(body: impl FnOnce(&cvcl::Context) -> anyhow::Result<()>) {
-    in_new_processes(&[&[], COPY_MODE_WITH_POOL], || {
+    in_new_processes(&[&[], COPY_MODE, COPY_MODE_WITH_POOL], || {
         let ctx = super::context();
         super::fixtures::stall(&ctx);
         super::fixtures::assert_usable(&ctx);
