@@ -6,6 +6,7 @@
 const NOT_CLOSED: &str = "a quote is not closed";
 
 pub(super) fn split(options: &str) -> Result<Vec<String>, &'static str> {
+    let options = options.replace('\n', " ");
     let (mut words, mut rest) = (Vec::new(), options.trim_ascii_start());
     while !rest.is_empty() {
         let (word, after) = first_word(rest)?;
@@ -42,7 +43,6 @@ fn first_word(text: &str) -> Result<(String, &str), &'static str> {
                         {
                             word.extend(characters.next());
                         }
-                        '\n' => word.push(' '),
                         other => word.push(other),
                     }
                 }
@@ -59,7 +59,7 @@ fn character_literal(text: &str) -> Option<&str> {
             2 + rest.iter().take_while(|byte| byte.is_ascii_hexdigit()).count()
         }
         [b'\\', escaped, ..] if escaped.is_ascii_graphic() => 2,
-        [b'\'' | b'\\' | b'\n', ..] => return None,
+        [b'\'' | b'\\', ..] => return None,
         _ => 1,
     };
     text.get(..length + 2).filter(|literal| literal.ends_with('\''))

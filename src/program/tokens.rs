@@ -72,13 +72,23 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         if rest.is_empty() {
             return None;
         }
-        let end = tokens(rest).find(|token| token.kind == Kind::LineEnd);
-        let after = end.map_or("", |end| &end.onward[end.length..]);
-        let text = &rest[..rest.len() - end.map_or(0, |end| end.onward.len())];
+        let (text, after) = first_line(rest);
         next_number += 1 + text.bytes().filter(|&byte| byte == b'\n').count();
         rest = after;
         Some(Line { text, next_number })
     })
+}
+
+fn first_line(text: &str) -> (&str, &str) {
+    // Every build comes here before its cache, and most lines have nothing that could stretch them.
+    let stop = text.bytes().position(|byte| ends_line(byte) || byte == b'/' || may_splice(byte));
+    if let Some(end) = stop.filter(|&at| text.as_bytes()[at] == b'\n') {
+        return (&text[..end], &text[end + 1..]);
+    }
+    match tokens(text).find(|token| token.kind == Kind::LineEnd) {
+        Some(end) => (&text[..text.len() - end.onward.len()], &end.onward[end.length..]),
+        None => (text, ""),
+    }
 }
 
 impl<'a> Line<'a> {
@@ -129,7 +139,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
 
 /// The text with its lines joined and its trigraphs replaced.
 fn spliced(text: &str) -> Cow<'_, str> {
-    if !text.bytes().any(|byte| matches!(byte, b'\\' | b'?')) {
+    if !text.bytes().any(may_splice) {
         return text.into();
     }
     let mut reader = Reader { text, at: 0 };
@@ -147,9 +157,13 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn token(&mut self) -> Option<Token<'a>> {
         loop {
+            self.skip_splices();
             let start = self.at;
             let kind = match self.next_if(|_| true)? {
-                b' ' | b'\t' | b'\x0b' | b'\x0c' => continue,
+                byte if is_space(byte) => {
+                    self.skip_while(is_space);
+                    continue;
+                }
                 b'/' if self.skip(b'/') => {
                     self.skip_while(|byte| !ends_line(byte));
                     continue;
@@ -204,25 +218,33 @@ impl<'a> Reader<'a> {
     }
 
     fn skip_while(&mut self, is_wanted: impl Fn(u8) -> bool) {
-        while self.next_if(&is_wanted).is_some() {}
+        loop {
+            let plain = self.text.as_bytes()[self.at..].iter();
+            self.at += plain.take_while(|&&byte| is_wanted(byte) && !may_splice(byte)).count();
+            if self.next_if(&is_wanted).is_none() {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    fn skip_splices(&mut self) {
+        while let Some((b'\\', after)) = first_character(&self.text.as_bytes()[self.at..])
+            && let Some(next_line) = after_line_end(after)
+        {
+            self.at = self.text.len() - next_line.len();
+        }
     }
 
     #[inline]
     fn next_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Option<u8> {
-        let mut rest = &self.text.as_bytes()[self.at..];
-        loop {
-            let (byte, after) = first_character(rest)?;
-            if byte == b'\\'
-                && let Some(next_line) = after_line_end(after)
-            {
-                rest = next_line;
-            } else if is_wanted(byte) {
-                self.at = self.text.len() - after.len();
-                return Some(byte);
-            } else {
-                return None;
-            }
-        }
+        let mut ahead = *self;
+        ahead.skip_splices();
+        let (byte, after) = first_character(&self.text.as_bytes()[ahead.at..])?;
+        is_wanted(byte).then(|| {
+            self.at = self.text.len() - after.len();
+            byte
+        })
     }
 }
 
@@ -242,6 +264,15 @@ fn after_line_end(bytes: &[u8]) -> Option<&[u8]> {
         [b'\r', b'\n', rest @ ..] | [b'\r' | b'\n', rest @ ..] => Some(rest),
         _ => None,
     }
+}
+
+/// A backslash, or the start of a trigraph.
+fn may_splice(byte: u8) -> bool {
+    matches!(byte, b'\\' | b'?')
+}
+
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\x0b' | b'\x0c')
 }
 
 fn ends_line(byte: u8) -> bool {
@@ -279,6 +310,8 @@ mod tests {
         assert_eq!(found, ["if A", "undef B", "endif "]);
         let numbers: Vec<_> = lines(text).map(|line| line.next_number).collect();
         assert_eq!(numbers, [3, 5, 6, 7, 9, 10]);
+        let texts: Vec<_> = lines("#define A \\\n\nb").map(|line| line.text).collect();
+        assert_eq!(texts, ["#define A \\\n", "b"]);
     }
 
     #[test]
