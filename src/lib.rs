@@ -10,6 +10,7 @@
 //! | `cv::ocl::Kernel` and `KernelArg` | [`Kernel`] and [`Launch`] |
 //! | `cv::ocl::Image2D` | [`Image2D`] |
 //! | `cv::integral` and other `UMat` calls | [`ops`] |
+//! | such a call with one image as source and destination | [`in_place`] |
 //! | a chain of such calls | [`Pipeline`], [`FrameStream`] |
 //! | `UMat::handle`, `cv::ocl::convertFromBuffer` | [`Context::buffer`], [`Context::wrap_buffer`] |
 //! | `cv::ogl` | `cvcl::gl`, with the feature `gl` |
@@ -84,7 +85,9 @@ pub use device::{Device, DeviceKind, Holder, Lease, Platform, platforms, select}
 pub use env::Env;
 pub use error::{BuildReport, Error, ImageProblem, Result, check_status};
 pub use kernel::{Coverage, Difference, Kernel, KernelData, Launch, Timings, first_difference};
-pub use memory::{Image2D, Input, Output, PinnedMat, UMatBuffer, image_from_mat, mat_from_image};
+pub use memory::{
+    Image2D, Input, Output, PinnedMat, UMatBuffer, image_from_mat, in_place, mat_from_image,
+};
 pub use pipeline::{Call, FrameStream, Pipeline, Plan, Stage};
 pub use pixel::{PixelType, ScalarType, VectorType};
 pub use program::{

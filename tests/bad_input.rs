@@ -71,7 +71,7 @@ fn small_arrays_of_more_dimensions_are_refused() -> Result<()> {
 fn small_mapped_umats_are_refused_until_unmapped() -> Result<()> {
     let (ctx, mut image, mut result) = (context(), upload(&gray(1)), UMat::new_def());
     let mapping = image.get_mat(AccessFlag::ACCESS_READ)?;
-    assert_refused(invert(&image, &mut result, &ctx), &["the source is mapped", "get_mat"]);
+    assert_refused(ctx.buffer::<u8>(&image).map(drop), &["the image is mapped", "get_mat"]);
     assert_refused(invert(&gray(2), &mut image, &ctx), &["the destination is mapped"]);
     // A new size would free the mapped pixels, which OpenCV answers by aborting.
     let smaller = crop(&gray(2), REGION);

@@ -9,7 +9,7 @@ use opencl3::types::cl_mem;
 use opencv::core::{self, Rect, Size, UMat};
 use opencv::prelude::*;
 
-use super::image::{Input, Output};
+use super::image::{Image, Input, Output};
 use super::layout::{Layout, Shape, View};
 use super::surroundings::HAS_SPARE_BYTES;
 use crate::context::{Context, mem_info};
@@ -67,7 +67,11 @@ impl Context {
     /// The buffer of a `UMat`, to read.
     #[track_caller]
     pub fn buffer<'a, T>(&self, image: &'a impl Input<Owned = UMat>) -> Result<UMatBuffer<'a, T>> {
-        self.job(|job| UMatBuffer::retain(job.read(image.image(), &"the image")?))
+        let (image, role) = (image.image(), &"the image");
+        let Image::Device(umat) = image else { unreachable!("the type says UMat") };
+        self.job(|job| {
+            UMatBuffer::retain(job.own_buffer(umat, image.layout(role)?, false, role)?)
+        })
     }
 
     /// The buffer of a `UMat`, to read and write. OpenCV is told that its host copy is stale.

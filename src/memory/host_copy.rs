@@ -1,6 +1,6 @@
 //! Copies within host memory, on several cores.
 
-use std::ptr::copy_nonoverlapping;
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -39,10 +39,10 @@ static LATEST: RwLock<Option<Arc<Task>>> = RwLock::new(None);
 static POSTED: AtomicUsize = AtomicUsize::new(0);
 static AWAKE: AtomicUsize = AtomicUsize::new(0);
 
-/// Copies between 2-D images of one shape, which may overlap.
+/// Copies a 2-D image into one that holds its shape. They may overlap.
 pub(crate) fn copy_in_parallel(from: &Mat, to: &mut Mat) -> Result<()> {
-    let (source, destination) = (from.image().layout(SOURCE)?, to.image().layout(DESTINATION)?);
-    assert_eq!(source.shape, destination.shape);
+    let source = from.image().flat_layout(SOURCE)?;
+    let destination = to.image().expect_layout(source.shape, DESTINATION)?;
     let (first, other) = (from.data() as usize, to.data() as usize);
     if first < other + destination.end() && other < first + source.end() {
         return copy_in_parallel(&from.try_clone()?, to);
@@ -54,6 +54,9 @@ pub(crate) fn copy_in_parallel(from: &Mat, to: &mut Mat) -> Result<()> {
 }
 
 /// Each side is its first row and its step. One core cannot keep up with the bus.
+///
+/// Another thread may be writing part of `from`, as [around a region](super::surroundings). So
+/// Rust code never loads those bytes, and each arrives with its old value or its new one.
 ///
 /// # Safety
 /// Both hold the rows of `shape`, they share no byte, and nothing else is using those of `to`.
@@ -103,7 +106,7 @@ impl Task {
 
     fn work(&self) {
         let Self { from, to, bytes, row_bytes, band, .. } = *self;
-        let copy = if self.skips_caches { copy_past_caches } else { copy_nonoverlapping };
+        let copy = if self.skips_caches { copy_past_caches } else { copy_unseen };
         while let top = self.taken.fetch_add(band, Ordering::Relaxed)
             && top < self.rows()
         {
@@ -163,26 +166,54 @@ fn help() {
     AWAKE.fetch_sub(1, Ordering::Relaxed);
 }
 
+/// C's `memcpy`, through a pointer that hides it from the compiler, which would otherwise take the
+/// call for Rust's own loads and assume that no write races with them.
+///
+/// # Safety
+/// Both hold `bytes` and share none, and nothing else is using those of `to`.
+unsafe fn copy_unseen(from: *const u8, to: *mut u8, bytes: usize) {
+    type Copy = unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void;
+    unsafe extern "C" {
+        fn memcpy(to: *mut c_void, from: *const c_void, bytes: usize) -> *mut c_void;
+    }
+    static MEMCPY: Copy = memcpy;
+    // SAFETY: the static is never written, and the caller vouches for the ranges.
+    unsafe { (&raw const MEMCPY).read_volatile()(to.cast(), from.cast(), bytes) };
+}
+
 /// A device reads from memory faster than from the cores' caches, and a store that goes straight
 /// there need not load its line first.
 ///
 /// # Safety
-/// As for `copy_nonoverlapping`, and a store fence comes before any other use of those bytes.
+/// As for `copy_unseen`, and a store fence comes before any other use of those bytes.
 unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
     const LINE: usize = 64;
     let head = to.align_offset(LINE).min(bytes);
     let end = if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % LINE } else { head };
     // SAFETY: the three parts make up the caller's range, and the middle one is aligned in `to`.
     unsafe {
-        copy_nonoverlapping(from, to, head);
+        copy_unseen(from, to, head);
         #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-            for at in (head..end).step_by(16) {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-            }
+        for at in (head..end).step_by(LINE) {
+            std::arch::asm!(
+                "movdqu {a}, [{from}]",
+                "movdqu {b}, [{from} + 16]",
+                "movdqu {c}, [{from} + 32]",
+                "movdqu {d}, [{from} + 48]",
+                "movntdq [{to}], {a}",
+                "movntdq [{to} + 16], {b}",
+                "movntdq [{to} + 32], {c}",
+                "movntdq [{to} + 48], {d}",
+                from = in(reg) from.add(at),
+                to = in(reg) to.add(at),
+                a = out(xmm_reg) _,
+                b = out(xmm_reg) _,
+                c = out(xmm_reg) _,
+                d = out(xmm_reg) _,
+                options(nostack, preserves_flags),
+            );
         }
-        copy_nonoverlapping(from.add(end), to.add(end), bytes - end);
+        copy_unseen(from.add(end), to.add(end), bytes - end);
     }
 }
 

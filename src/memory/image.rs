@@ -6,7 +6,7 @@ use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
 use opencv::core::{DataType, Mat, Mat_, UMat};
 use opencv::prelude::*;
 
-use super::layout::{Layout, Shape};
+use super::layout::{Layout, Shape, unequal_ends};
 use crate::error::{ImageProblem, Result};
 use crate::pixel::PixelType;
 
@@ -26,6 +26,14 @@ pub trait Input {
 }
 
 /// An image to write: a `UMat`, a `Mat`, or a mutable region of either.
+///
+/// An image of your own is allocated anew unless it has the result's size and type. Memory that
+/// you lend is written or refused, never replaced: a region, a `Mat` over your data, a `get_mat` or
+/// `get_umat` result, a wrapped buffer or a [`PinnedMat`](crate::PinnedMat).
+///
+/// Lent memory, and any array of three or more dimensions, also takes a result of another size if
+/// it is continuous and has the result's type and number of elements. It keeps its own shape, and
+/// is filled in reading order.
 ///
 /// A call that writes a `Mat` returns when the pixels are there.
 pub trait Output: Input {
@@ -169,6 +177,10 @@ impl Image<'_> {
         address(self) == address(other)
     }
 
+    pub(super) fn flags(self) -> i32 {
+        either!(self, header => header.flags())
+    }
+
     pub(crate) fn is_empty(self) -> bool {
         either!(self, header => header.empty())
     }
@@ -187,7 +199,7 @@ impl Image<'_> {
             Ok(either!(self, header => header.step1(axis))? * pixel.scalar.size())
         };
         let flat = |rows: i32, cols: i32| Shape::new(rows as usize, cols as usize, pixel);
-        let mut layout = match either!(self, header => header.dims()) {
+        let mut layout = match self.dims() {
             ..=2 => either!(self, header => flat(header.rows(), header.cols())).packed(),
             3 => {
                 let [slices, rows, cols] =
@@ -200,20 +212,71 @@ impl Image<'_> {
                 return Err(ImageProblem::Shape(problem).of(role));
             }
         };
-        if layout.shape.slices.is_none() && either!(self, header => header.dims()) == 2 {
+        if layout.shape.slices.is_none() && self.dims() == 2 {
             layout.step = step(0)?.max(layout.step);
             layout.slice_step = layout.step * layout.shape.rows;
         }
-        if let Image::Device(umat) = self {
-            layout.offset = umat.offset();
+        Ok(Layout { offset: self.offset(), ..layout })
+    }
+
+    pub(super) fn dims(self) -> i32 {
+        either!(self, header => header.dims())
+    }
+
+    /// Whether it has the extents of `shape`.
+    pub(super) fn has_size(self, shape: Shape) -> bool {
+        let (rows, cols) = (shape.rows, shape.cols);
+        match shape.slices {
+            None => either!(self, it => [it.rows(), it.cols()]).map(|n| n as usize) == [rows, cols],
+            Some(slices) => self.extents().eq([slices, rows, cols]),
         }
-        Ok(layout)
+    }
+
+    fn extents(self) -> impl Iterator<Item = usize> {
+        (0..self.dims() as usize).map(move |axis| either!(self, it => it.mat_size()[axis]) as usize)
+    }
+
+    /// Its pixels as an image of `shape`. It has that type, and either that size or as many
+    /// elements without gaps.
+    pub(super) fn layout_as(self, shape: Shape) -> Option<Layout> {
+        if self.is_empty() || either!(self, header => header.typ()) != shape.pixel.typ() {
+            return None;
+        }
+        if self.has_size(shape) {
+            return self.layout(&"").ok();
+        }
+        let bytes = either!(self, header => header.total()).saturating_mul(shape.pixel.size());
+        (bytes == shape.bytes() && either!(self, header => header.is_continuous()))
+            .then(|| Layout { offset: self.offset(), ..shape.packed() })
+    }
+
+    /// [`layout_as`](Self::layout_as), for one end of a copy.
+    pub(super) fn expect_layout(self, shape: Shape, role: &dyn Display) -> Result<Layout> {
+        self.layout_as(shape).ok_or_else(|| unequal_ends(&self.description(), shape, role))
+    }
+
+    fn offset(self) -> usize {
+        if let Image::Device(umat) = self { umat.offset() } else { 0 }
+    }
+
+    /// Its size and type, for an error.
+    pub(super) fn description(self) -> String {
+        match (self.flat_shape(&""), PixelType::new(either!(self, header => header.typ()))) {
+            (Ok(shape), _) => shape.to_string(),
+            _ if self.is_empty() => "0x0".into(),
+            (_, Ok(pixel)) => format!("{:?} {pixel}", Vec::from_iter(self.extents())),
+            (_, Err(unknown)) => unknown.to_string(),
+        }
     }
 
     /// The size and type of a 2-D image.
     pub(crate) fn flat_shape(self, role: &dyn Display) -> Result<Shape> {
-        match self.layout(role)?.shape {
-            shape if shape.slices.is_none() => Ok(shape),
+        Ok(self.flat_layout(role)?.shape)
+    }
+
+    pub(super) fn flat_layout(self, role: &dyn Display) -> Result<Layout> {
+        match self.layout(role)? {
+            layout if layout.shape.slices.is_none() => Ok(layout),
             _ => {
                 Err(ImageProblem::Shape("is a 3-D array; this call takes 2-D images".into())
                     .of(role))

@@ -22,6 +22,7 @@ use crate::context::{
 };
 use crate::device::{Device, DeviceKind};
 use crate::error::{ImageProblem, Result};
+use crate::pixel::PixelType;
 
 pub(crate) const SOURCE: &dyn Display = &"the source";
 pub(crate) const DESTINATION: &dyn Display = &"the destination";
@@ -154,7 +155,10 @@ impl<'a> Job<'a> {
     pub fn read(&mut self, image: Image<'a>, role: &dyn Display) -> Result<View> {
         let layout = image.layout(role)?;
         match image {
-            Image::Device(umat) => self.in_place(umat, layout, false, role),
+            Image::Device(umat) => match image.mapped_bytes() {
+                Some(bytes) => self.copy_of_mapped(umat, layout, bytes, role),
+                None => self.own_buffer(umat, layout, false, role),
+            },
             Image::Host(mat) => match self.lend(mat, layout, false, role)? {
                 Some(view) => Ok(view),
                 // SAFETY: the image is borrowed for the job.
@@ -165,83 +169,19 @@ impl<'a> Job<'a> {
 
     /// An image that keeps its pixels wherever the device does not write.
     pub fn update(&mut self, image: ImageMut<'a>, role: &dyn Display) -> Result<View> {
-        self.writable(image, true, role)
+        let layout = image.image().layout(role)?;
+        self.writable(image, layout, true, role)
     }
 
-    /// An image of this shape, allocated if need be, of which the device will write every pixel.
-    pub fn create(
+    pub(super) fn writable(
         &mut self,
-        mut image: ImageMut<'a>,
-        shape: Shape,
+        image: ImageMut<'a>,
+        layout: Layout,
+        keep: bool,
         role: &dyn Display,
     ) -> Result<View> {
-        self.reshape(&mut image, shape, role)?;
-        self.writable(image, false, role)
-    }
-
-    /// Empties the caller's image.
-    pub fn clear(&self, image: ImageMut<'_>) -> Result<()> {
-        if image.is_borrowed {
-            let problem = "has a fixed size, but the result is empty; pass an image of its own";
-            return Err(ImageProblem::Shape(problem.into()).of(DESTINATION));
-        }
-        if let Image::Device(umat) = image.image() {
-            refuse_mapped(umat, DESTINATION)?;
-        }
-        image.clear();
-        Ok(())
-    }
-
-    /// Copies `view` into the caller's image, allocating it if need be.
-    pub fn deliver(&mut self, view: View, mut image: ImageMut<'a>) -> Result<()> {
-        self.reshape(&mut image, view.shape(), DESTINATION)?;
-        if let HeaderMut::Host(mat) = image.header {
-            return self.download(&view, mat);
-        }
-        let to = self.writable(image, false, DESTINATION)?;
-        let from = self.apart_from(view, &to)?;
-        self.copy(&from, &to)
-    }
-
-    /// Gives the image this shape, with undefined pixels if it had another.
-    pub fn reshape(
-        &self,
-        image: &mut ImageMut<'_>,
-        shape: Shape,
-        role: &dyn Display,
-    ) -> Result<()> {
-        let present = image.image().layout(role).ok().map(|layout| layout.shape);
-        if present != Some(shape) {
-            if let Some(present) = present
-                && (image.is_borrowed || image.image().is_region())
-            {
-                let problem = format!(
-                    "is a {present} region of another image, but the result is {shape}; \
-                     pass a region of that size and type, or an image of its own"
-                );
-                return Err(ImageProblem::Shape(problem).of(role));
-            }
-            self.check_limits(shape, role)?;
-            let (size, typ) = (shape.size(), shape.pixel.typ());
-            match &mut image.header {
-                HeaderMut::Host(mat) => self.making_room(shape.bytes(), role, || {
-                    // SAFETY: the device writes every pixel before the caller sees the image.
-                    Ok(unsafe { mat.create_size(size, typ) }?)
-                })?,
-                HeaderMut::Device(umat) => {
-                    let fresh = self.new_umat(shape, role)?;
-                    refuse_mapped(umat, role)?;
-                    **umat = fresh;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn writable(&mut self, image: ImageMut<'a>, keep: bool, role: &dyn Display) -> Result<View> {
-        let layout = image.image().layout(role)?;
         let mat = match image.header {
-            HeaderMut::Device(umat) => return self.in_place(umat, layout, true, role),
+            HeaderMut::Device(umat) => return self.own_buffer(umat, layout, true, role),
             HeaderMut::Host(mat) => mat,
         };
         if let Some(view) = self.lend(mat, layout, true, role)? {
@@ -256,7 +196,25 @@ impl<'a> Job<'a> {
         Ok(view)
     }
 
-    fn in_place(
+    /// OpenCV maps for writing whatever was asked, so the host has the true pixels and no kernel
+    /// may use the buffer. All of it is copied, to keep a region's offset and surroundings.
+    fn copy_of_mapped(
+        &mut self,
+        umat: &UMat,
+        layout: Layout,
+        bytes: usize,
+        role: &dyn Display,
+    ) -> Result<View> {
+        let copy = self.scratch_image(Shape::new(1, bytes, PixelType::BYTE), role)?;
+        let mapping = umat.get_mat(AccessFlag::ACCESS_READ)?;
+        let start = mapping.datastart().cast_mut();
+        // SAFETY: the mapping is of the whole buffer, and outlasts the transfer.
+        unsafe { self.transfer(&copy, start, &copy.layout, Direction::ToDevice) }?;
+        Ok(View { layout, ..copy })
+    }
+
+    /// A `UMat` where it lies.
+    pub(super) fn own_buffer(
         &mut self,
         umat: &UMat,
         layout: Layout,
@@ -364,7 +322,7 @@ impl<'a> Job<'a> {
     /// A copy of `mat` that kernels can use.
     ///
     /// # Safety
-    /// Its pixels last until the job ends, and the host does not change them meanwhile.
+    /// Its pixels last until the job ends.
     pub(super) unsafe fn staged(&mut self, mat: &Mat, role: &dyn Display) -> Result<View> {
         let layout = Image::Host(mat).layout(role)?;
         let view = self.stand_in(mat, layout.shape, Direction::ToDevice, role)?;
@@ -412,11 +370,6 @@ impl<'a> Job<'a> {
     pub fn apart_from(&mut self, source: View, written: &View) -> Result<View> {
         if source.overlaps(written) { self.duplicate(&source) } else { Ok(source) }
     }
-}
-
-/// Dropping the last header of a mapped image would abort.
-fn refuse_mapped(umat: &UMat, role: &dyn Display) -> Result<()> {
-    umat.handle(AccessFlag::ACCESS_READ).map(drop).map_err(|_| ImageProblem::Mapped.of(role))
 }
 
 impl Drop for Job<'_> {

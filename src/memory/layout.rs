@@ -5,7 +5,7 @@ use std::fmt;
 use opencl3::types::cl_mem;
 use opencv::core::Size;
 
-use crate::error::{ImageProblem, Result};
+use crate::error::{Error, ImageProblem, Result};
 use crate::pixel::PixelType;
 
 /// Kernels count in `int`, and step past an image's end before they stop.
@@ -80,6 +80,11 @@ impl fmt::Display for Shape {
         }
         write!(f, " {}", self.pixel)
     }
+}
+
+/// Refuses a copy whose end `role` does not have the other end's shape.
+pub(super) fn unequal_ends(own: &dyn fmt::Display, other: Shape, role: &dyn fmt::Display) -> Error {
+    ImageProblem::Shape(format!("is {own}, but the other end of the copy is {other}")).of(role)
 }
 
 /// A non-empty shape, with the bytes before its first pixel and between its rows and slices.

@@ -2,13 +2,16 @@
 
 mod buffer;
 mod convert;
+mod destination;
 mod exchange;
 mod host_copy;
 mod image;
 mod image2d;
+mod in_place;
 mod job;
 mod layout;
 mod pinned;
+mod record;
 mod relay;
 mod scratch;
 mod shortage;
@@ -22,6 +25,7 @@ pub(crate) use host_copy::copy_in_parallel;
 pub(crate) use image::{Image, ImageMut};
 pub use image::{Input, Output};
 pub use image2d::Image2D;
+pub use in_place::in_place;
 pub(crate) use job::{DESTINATION, Job, SOURCE};
 pub(crate) use layout::{Layout, Shape, View};
 pub use pinned::PinnedMat;

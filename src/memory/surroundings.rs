@@ -1,4 +1,9 @@
 //! A region together with the pixels of its parent that a window around it can reach.
+//!
+//! Only the region is borrowed. `Mat::roi_2_mut` lets another thread write next to it, and nothing
+//! in a header or its type tells such a region from any other. So those pixels are never lent to a
+//! kernel or loaded by Rust code: the driver or `host_copy` takes one snapshot of them, as opaquely
+//! as OpenCV's own filters read them, and all that a writer can change is which values it holds.
 
 use opencv::core::{self, Mat, Point, Size};
 use opencv::prelude::*;
@@ -8,8 +13,8 @@ use super::job::{Job, SOURCE};
 use super::layout::{Layout, Shape, View};
 use crate::error::{ImageProblem, Result};
 
-/// A bit of `UMat::flags` that OpenCV leaves free and regions inherit. `locateROI` takes all of a
-/// wrapped buffer for the parent, bytes that are not pixels included.
+/// A bit of `UMat::flags` that OpenCV leaves free, and regions and mappings inherit. `locateROI`
+/// takes all of a wrapped buffer for the parent, bytes that are not pixels included.
 pub(super) const HAS_SPARE_BYTES: i32 = core::UMat_CONTINUOUS_FLAG >> 1;
 const _: () = assert!(HAS_SPARE_BYTES > core::CV_MAT_TYPE_MASK, "OpenCV's types now use that bit");
 
@@ -41,14 +46,14 @@ impl<'a> Job<'a> {
         if !image.is_region() || margin == [0, 0] {
             return Ok(Surrounded::isolated(self.read(image, SOURCE)?));
         }
+        if image.flags() & HAS_SPARE_BYTES != 0 {
+            let problem = "is a region of a wrapped buffer, whose padding cannot be told from the \
+                pixels around it; add BORDER_ISOLATED, or take the region from a copy";
+            return Err(ImageProblem::Shape(problem.into()).of(SOURCE));
+        }
         let (mut parent, mut at) = (Size::default(), Point::default());
         match image {
             Image::Host(mat) => mat.locate_roi(&mut parent, &mut at)?,
-            Image::Device(umat) if umat.flags() & HAS_SPARE_BYTES != 0 => {
-                let problem = "is a region of a wrapped buffer, whose padding cannot be told from \
-                    the pixels around it; add BORDER_ISOLATED, or take the region from a copy";
-                return Err(ImageProblem::Shape(problem.into()).of(SOURCE));
-            }
             Image::Device(umat) => umat.locate_roi(&mut parent, &mut at)?,
         }
         let layout = image.layout(SOURCE)?;
@@ -70,8 +75,8 @@ impl<'a> Job<'a> {
                 layout.check_reach().map_err(|problem| problem.of(SOURCE))?;
                 View { layout, ..self.read(image, SOURCE)? }
             }
-            // SAFETY: these pixels lie within the parent, which the region keeps alive for the job,
-            // and they are only read.
+            // SAFETY: these pixels lie within the parent, which the region keeps alive for the job.
+            // They are only copied, in the way that the top of this file describes.
             Image::Host(mat) => unsafe {
                 let (data, typ) = (mat.data().sub(back).cast_mut().cast(), shape.pixel.typ());
                 let wider = Mat::new_size_with_data_unsafe(shape.size(), typ, data, layout.step)?;

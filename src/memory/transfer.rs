@@ -13,7 +13,7 @@ use opencv::prelude::*;
 use super::exchange::EXCHANGED_BYTES;
 use super::image::{Image, Output};
 use super::job::{DESTINATION, Job, SOURCE};
-use super::layout::{Layout, Shape, View};
+use super::layout::{Layout, Shape, View, unequal_ends};
 use super::pinned::is_pinned;
 use super::relay::PIECE_BYTES;
 use crate::context::{Context, cl, runtime};
@@ -86,6 +86,9 @@ impl Job<'_> {
     /// Copies between views of one shape that do not overlap.
     pub fn copy(&self, from: &View, to: &View) -> Result<()> {
         let (queue, shape) = (self.queue(), from.shape());
+        if to.shape().extent() != shape.extent() {
+            return Err(unequal_ends(&to.shape(), shape, DESTINATION));
+        }
         if from.layout.is_continuous() && to.layout.is_continuous() {
             let (a, b, bytes) = (from.layout.offset, to.layout.offset, shape.bytes());
             // SAFETY: see above.
@@ -132,23 +135,25 @@ impl Job<'_> {
 
     /// Sends `mat` to a view of its shape.
     pub fn upload(&self, mat: &Mat, to: &View) -> Result<()> {
-        let layout = Image::Host(mat).layout(SOURCE)?;
-        // SAFETY: see above.
+        let layout = Image::Host(mat).expect_layout(to.shape(), SOURCE)?;
+        // SAFETY: the image holds that layout, which has the view's shape.
         unsafe { self.transfer(to, mat.data().cast_mut(), &layout, Direction::ToDevice) }
     }
 
-    /// Fetches a view into a `mat` of its shape.
+    /// Fetches a view into a `mat` that holds its shape.
     pub fn download(&self, from: &View, mat: &mut Mat) -> Result<()> {
-        let layout = Image::Host(mat).layout(DESTINATION)?;
-        // SAFETY: see above.
+        let layout = Image::Host(mat).expect_layout(from.shape(), DESTINATION)?;
+        // SAFETY: the image is ours to write and holds that layout, which has the view's shape.
         unsafe { self.transfer(from, mat.data_mut(), &layout, Direction::ToHost) }
     }
 
     /// Fills a view with packed bytes.
     pub fn send(&self, bytes: &[u8], to: &View) -> Result<()> {
         let layout = to.shape().packed();
-        assert_eq!(bytes.len(), layout.end());
-        // SAFETY: see above.
+        if bytes.len() != layout.end() {
+            return Err(unequal_ends(&format_args!("{} bytes", bytes.len()), to.shape(), SOURCE));
+        }
+        // SAFETY: the bytes are as many as the view's, and are only read.
         unsafe { self.transfer(to, bytes.as_ptr().cast_mut(), &layout, Direction::ToDevice) }
     }
 
@@ -187,7 +192,7 @@ impl Job<'_> {
 
     /// # Safety
     /// `data` holds `layout`, whose shape is the view's, and is writable for `ToHost`.
-    unsafe fn transfer(
+    pub(super) unsafe fn transfer(
         &self,
         view: &View,
         data: *mut u8,
@@ -318,4 +323,41 @@ pub(super) enum Route {
     Driver,
     Exchange,
     Relay,
+}
+
+#[cfg(test)]
+mod tests {
+    use opencv::core::{CV_8UC1, CV_16UC1, Scalar};
+
+    use super::*;
+    use crate::memory::copy_in_parallel;
+    use crate::pixel::PixelType;
+
+    #[test]
+    fn copies_between_unequal_shapes_are_refused() {
+        let filled = |rows, typ| Mat::new_rows_cols_with_default(rows, 8, typ, Scalar::all(7.0));
+        let ctx = Context::from_opencv().unwrap();
+        ctx.job(|job| {
+            let view = job.scratch_image(Shape::new(6, 8, PixelType::BYTE), SOURCE)?;
+            let others = [filled(5, CV_8UC1)?, filled(7, CV_8UC1)?, filled(6, CV_16UC1)?];
+            for mut other in others {
+                let before = other.data_bytes()?.to_vec();
+                let shape = Image::Host(&other).flat_shape(SOURCE)?;
+                let other_view = job.scratch_image(shape, SOURCE)?;
+                for outcome in [
+                    job.download(&view, &mut other),
+                    job.upload(&other, &view),
+                    job.send(&before, &view),
+                    job.copy(&view, &other_view),
+                    job.copy(&other_view, &view),
+                    copy_in_parallel(&filled(6, CV_8UC1)?, &mut other),
+                ] {
+                    assert!(outcome.unwrap_err().to_string().contains("8x6 8UC1"), "{shape}");
+                }
+                assert_eq!(other.data_bytes()?, before);
+            }
+            Ok(())
+        })
+        .unwrap();
+    }
 }
