@@ -13,11 +13,15 @@ use parking_lot::Mutex;
 use super::image::{HeaderMut, Image, ImageMut, Input, Output};
 use super::job::Job;
 use super::layout::Shape;
+use super::record::new_record;
 use crate::context::{Context, Mem, Shared, cl, log_failure};
 use crate::device::fork::ParentOnly;
 use crate::error::Result;
 
 const ROLE: &str = "the pinned image";
+
+/// The image's header, and one that is never dropped so that OpenCV never frees the pixels itself.
+const OWN_HEADERS: i32 = 2;
 
 /// Where each pinned image starts, and its bytes. A `Mat` over one does not tell.
 static PINNED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
@@ -41,7 +45,7 @@ static PINNED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 pub struct PinnedMat {
     header: Mat,
     /// After `header`, so that it is dropped after it.
-    _lease: Lease,
+    lease: Lease,
 }
 
 /// Frees its mapping, or leaves that to a later lease if headers are still alive.
@@ -51,7 +55,6 @@ struct Lease(Option<Mapping>);
 /// Safe code can keep a header past any borrow, as `Mat::t` does, so OpenCV counts the headers.
 #[derive(Debug)]
 struct Mapping {
-    /// It starts at 1, so that OpenCV never tries to free the pixels itself.
     headers: Mutex<UMatData>,
     mem: Mem,
     data: Shared,
@@ -73,8 +76,7 @@ impl Job<'_> {
         let (flags, access) =
             (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
         let (queue, bytes) = (self.ctx().queue()?.into(), shape.bytes());
-        // `u` copies the counter, which has no constructor of its own here.
-        let mut headers = Mat::from_slice_2d(&[[0u8]])?.u();
+        let mut headers = new_record()?;
         // SAFETY: the mapping covers the image, and it and the counter outlast every header.
         let mut pinned = unsafe {
             let create = || Mem::create(self.ctx().as_raw(), flags, bytes, null_mut());
@@ -82,10 +84,14 @@ impl Job<'_> {
             let data = self.map(mem.get(), bytes, access, true)?;
             let mut header =
                 Mat::new_size_with_data_unsafe_def(shape.size(), shape.pixel.typ(), data)?;
-            headers.set_refcount(2);
+            // OpenCV checks these whenever it drops a `UMat` that it made from the image.
+            headers.set_data(data.cast());
+            headers.set_origdata(data.cast());
+            headers.set_size(bytes);
+            headers.set_refcount(OWN_HEADERS);
             header.set_u(&headers);
             let (headers, data) = (Mutex::new(headers), Shared(data));
-            PinnedMat { header, _lease: Lease(Some(Mapping { headers, mem, data, queue })) }
+            PinnedMat { header, lease: Lease(Some(Mapping { headers, mem, data, queue })) }
         };
         pinned.header.data_bytes_mut()?.fill(0);
         PINNED.lock().insert(pinned.data_mut() as usize, bytes);
@@ -113,6 +119,11 @@ impl PinnedMat {
     /// pixels of its own, and leaves these as they are.
     pub fn mat_mut(&mut self) -> Result<BoxedRefMut<'_, Mat>> {
         Ok(Mat::copy_mut(&mut self.header)?)
+    }
+
+    /// Whether the caller, or a kernel of OpenCV's, still has the pixels through another header.
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.lease.0.as_ref().is_some_and(|mapping| mapping.has_more_headers_than(OWN_HEADERS))
     }
 
     pub(crate) fn header(&self) -> &Mat {
@@ -151,7 +162,15 @@ impl Drop for Lease {
         static IN_USE: Mutex<Vec<Mapping>> = Mutex::new(Vec::new());
         let mut mappings = IN_USE.lock();
         mappings.extend(self.0.take());
-        mappings.retain(|mapping| mapping.headers.lock().refcount() > 1);
+        mappings.retain(|mapping| mapping.has_more_headers_than(OWN_HEADERS - 1));
+    }
+}
+
+impl Mapping {
+    /// OpenCV's `UMat`s over the pixels count too. Each lets go of `urefcount` last.
+    fn has_more_headers_than(&self, count: i32) -> bool {
+        let headers = self.headers.lock();
+        headers.refcount() > count || headers.urefcount() > 0
     }
 }
 

@@ -17,6 +17,8 @@ use crate::error::{During, Error, ImageProblem, Result};
 use crate::memory::{DESTINATION, Input, Output, PinnedMat, SOURCE, Shape, copy_in_parallel};
 
 const MOST_FRAMES: usize = 64;
+/// The images that a [`HostFrame`] keeps besides its present one.
+const MOST_SPARES: usize = 3;
 const FRAME: &str = "the frame";
 
 /// Runs host frames through a [`Pipeline`] of one input. One frame is uploaded while another is
@@ -63,10 +65,35 @@ struct Route {
 /// One frame's memory. It is reused only after that frame's download has ended.
 #[derive(Debug)]
 struct Slot {
-    host_source: Option<PinnedMat>,
+    host_source: HostFrame,
     source: UMat,
     result: UMat,
-    host_result: Option<PinnedMat>,
+    host_result: HostFrame,
+}
+
+/// Pinned memory that is lent to the caller. A header over it can outlive the loan, as in a `UMat`
+/// that OpenCV frees some time after its kernel, and it is not written again until that is gone.
+#[derive(Debug, Default)]
+struct HostFrame {
+    /// The present image is the last.
+    images: Vec<PinnedMat>,
+}
+
+impl HostFrame {
+    /// Makes an image of this shape that nothing else uses the present one.
+    fn renew(&mut self, shape: Shape, ctx: &Context) -> Result<&mut PinnedMat> {
+        self.images.retain(|old| old.image().flat_shape(SOURCE).ok() == Some(shape));
+        let image = match self.images.iter().rposition(|old| !old.is_in_use()) {
+            Some(free) => self.images.remove(free),
+            None => ctx.pinned(shape.size(), shape.pixel.typ())?,
+        };
+        if self.images.len() > MOST_SPARES {
+            self.images.remove(0);
+        }
+        let last = self.images.len();
+        self.images.push(image);
+        Ok(&mut self.images[last])
+    }
 }
 
 impl Pipeline {
@@ -87,10 +114,10 @@ impl Pipeline {
                 .map(ParentOnly::from)
         };
         let slot = |_| Slot {
-            host_source: None,
+            host_source: HostFrame::default(),
             source: UMat::new_def(),
             result: UMat::new_def(),
-            host_result: None,
+            host_result: HostFrame::default(),
         };
         Ok(FrameStream {
             route: Route { pipeline: self.clone(), uploads: queue()?, downloads: queue()? },
@@ -149,7 +176,7 @@ impl FrameStream {
         let index = (self.first + self.pending.len()) % self.slots.len();
         let (route, slot) = (&self.route, &mut self.slots[index]);
         let outcome = shape.and_then(|shape| {
-            fill(pinned(&mut slot.host_source, shape, route.ctx())?)?;
+            fill(slot.host_source.renew(shape, route.ctx())?)?;
             route.send(slot, shape)
         });
         if outcome.is_err() {
@@ -165,7 +192,7 @@ impl FrameStream {
     pub fn pop(&mut self) -> Option<Result<&PinnedMat>> {
         let (outcome, index) = (self.pending.pop_front()?, self.first);
         self.first = (index + 1) % self.slots.len();
-        let result = self.slots[index].host_result.as_ref();
+        let result = self.slots[index].host_result.images.last();
         outcome.and_then(|download| download.wait()).map(|()| result).transpose()
     }
 
@@ -193,7 +220,7 @@ impl Route {
             slot.source = ctx.zeros(shape.size(), shape.pixel.typ())?;
             ctx.finish()?;
         }
-        let from = pinned(&mut slot.host_source, shape, ctx)?.header().data();
+        let from = slot.host_source.images.last().expect("it was just filled").header().data();
         let (queue, mem) = (self.uploads.get(), buffer(&slot.source)?);
         // SAFETY: both images are packed and of this shape, and stay unused until the frame ends.
         let uploaded = unsafe {
@@ -218,7 +245,7 @@ impl Route {
         let computed = ctx.job(|job| job.lane().mark())?;
 
         let shape = slot.result.image().flat_shape(DESTINATION)?;
-        let to = pinned(&mut slot.host_result, shape, ctx)?.data_mut();
+        let to = slot.host_result.renew(shape, ctx)?.data_mut();
         let (queue, mem, after) = (self.downloads.get(), buffer(&slot.result)?, &computed.get());
         // SAFETY: as above.
         let downloaded = unsafe {
@@ -257,14 +284,4 @@ impl Drop for FrameStream {
 
 fn buffer(image: &UMat) -> Result<cl_mem> {
     Ok(image.handle(AccessFlag::ACCESS_RW)?)
-}
-
-/// The image in `place`, made anew unless it has this shape.
-fn pinned<'a>(
-    place: &'a mut Option<PinnedMat>,
-    shape: Shape,
-    ctx: &Context,
-) -> Result<&'a mut PinnedMat> {
-    let kept = place.take().filter(|old| old.image().flat_shape(SOURCE).ok() == Some(shape));
-    Ok(place.insert(kept.map_or_else(|| ctx.pinned(shape.size(), shape.pixel.typ()), Ok)?))
 }
