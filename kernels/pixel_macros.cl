@@ -72,3 +72,19 @@
 #else
 #define CVCL_SATURATE(value) CVCL_CONVERT_SATURATED(CVCL_DST_T)(value)
 #endif
+
+// Alpha is the last of two or four channels. It keeps its opacity, so it is scaled to a new depth.
+#if CVCL_SRC_DEPTH == CVCL_DST_DEPTH
+#define CVCL_RESCALED(pixel) (pixel)
+#else
+#define CVCL_RESCALED(pixel) \
+    CVCL_SATURATE(CVCL_TO_FLOAT(pixel) * ((float)CVCL_DST_WHITE / CVCL_SRC_WHITE))
+#endif
+
+#if CVCL_SRC_CN == 2 && CVCL_DST_CN == 2
+#define CVCL_KEEP_ALPHA(value, pixel) ((CVCL_DST_T)((value).s0, CVCL_RESCALED(pixel).s1))
+#elif CVCL_SRC_CN == 4 && CVCL_DST_CN == 4
+#define CVCL_KEEP_ALPHA(value, pixel) ((CVCL_DST_T)((value).s012, CVCL_RESCALED(pixel).s3))
+#else
+#define CVCL_KEEP_ALPHA(value, pixel) (value)
+#endif

@@ -10,20 +10,23 @@ use opencv::prelude::*;
 use support::{assert_close, context, noise, placement, upload};
 
 /// Every depth, and every channel count at several depths. Each type costs a build.
-const TYPES: [i32; 10] = [
+const TYPES: [i32; 12] = [
     core::CV_8UC1,
     core::CV_8UC3,
     core::CV_8UC4,
     core::CV_8SC2,
     core::CV_16UC3,
+    core::CV_16UC4,
     core::CV_16SC1,
     core::CV_32SC4,
     core::CV_32FC1,
     core::CV_32FC3,
+    core::CV_32FC4,
     core::CV_64FC2,
 ];
 
-/// Runs a sample on regions of each type. `reference` works in 64F; its result is then saturated.
+/// Runs a sample on regions of each type. `reference` works in 64F; its result is then saturated,
+/// and alpha must stay as it was.
 fn compare(name: &str, args: &[(&str, f32)], reference: impl Fn(&Mat, PixelType) -> Mat) {
     let (ctx, mut random) = (context(), Rng::with_seed(1));
     let source = Source::read(format!("kernels/samples/{name}.cl")).unwrap();
@@ -46,7 +49,11 @@ fn compare(name: &str, args: &[(&str, f32)], reference: impl Fn(&Mat, PixelType)
             assert_eq!(coverage.unwrap().unwritten, 0);
 
             let wide = converted(&image.roi(region).unwrap(), core::CV_64F, 1.0);
-            let expected = converted(&reference(&wide, pixel), image.depth(), 1.0);
+            let mut expected = converted(&reference(&wide, pixel), image.depth(), 1.0);
+            if let last @ (1 | 3) = image.channels() - 1 {
+                let alpha = made_by(|out| core::extract_channel(&image.roi(region)?, out, last));
+                core::insert_channel(&alpha, &mut expected, last).unwrap();
+            }
             let tolerance = if pixel.scalar().is_float() { 1e-3 } else { 0.0 };
             assert_close(&result, &expected, tolerance, &format!("{name}, {pixel}, {region:?}"));
         }
@@ -84,6 +91,19 @@ fn small_invert_mirrors_the_range() {
 #[test]
 fn small_gain_rounds_and_saturates() {
     compare("gain", &[("gain", 1.5)], |image, _| converted(image, -1, 1.5));
+}
+
+#[test]
+fn small_alpha_keeps_its_opacity_at_another_depth() {
+    let (ctx, source) = (context(), Source::read("kernels/samples/gain.cl").unwrap());
+    let program = ctx.program(&source).pixel_macros(core::CV_8UC2, core::CV_16UC2).build().unwrap();
+    let image = Mat::from_slice_2d(&[[[10u8, 255], [20, 2]].map(core::Vec2b::from)]).unwrap();
+    let mut result = ctx.zeros(Size::new(2, 1), core::CV_16UC2).unwrap();
+    let gain = program.kernel("gain").unwrap();
+    // SAFETY: the sample guards x and y and stays inside both images.
+    unsafe { gain.scan().arg("gain", 3f32).run(&image, &mut result) }.unwrap();
+    let expected = Mat::from_slice_2d(&[[[30u16, 65535], [60, 514]].map(core::Vec2w::from)]);
+    assert_close(&result, &expected.unwrap(), 0.0, "8U to 16U");
 }
 
 #[test]

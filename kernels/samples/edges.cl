@@ -11,5 +11,6 @@ __kernel void edges(__global const uchar* src, int src_step, int src_offset,
 #define COLUMN(x) (AT(x, up) + 2.0f * AT(x, y) + AT(x, down))
 #define ROW(y) (AT(left, y) + 2.0f * AT(x, y) + AT(right, y))
     CVCL_FLOAT strength = fabs(COLUMN(right) - COLUMN(left)) + fabs(ROW(down) - ROW(up));
-    CVCL_STORE(CVCL_SATURATE(strength), dst, dst_step, dst_offset, x, y);
+    CVCL_T pixel = CVCL_LOAD(src, src_step, src_offset, x, y);
+    CVCL_STORE(CVCL_KEEP_ALPHA(CVCL_SATURATE(strength), pixel), dst, dst_step, dst_offset, x, y);
 }

@@ -1,4 +1,4 @@
-// The negative of an image: cv::bitwise_not for integers, 1 - value for floats.
+// The negative of an image's colours: cv::bitwise_not for integers, 1 - value for floats.
 __kernel void invert(__global const uchar* src, int src_step, int src_offset,
                      __global uchar* dst, int dst_step, int dst_offset, int rows, int cols)
 {
@@ -7,8 +7,9 @@ __kernel void invert(__global const uchar* src, int src_step, int src_offset,
 
     CVCL_T pixel = CVCL_LOAD(src, src_step, src_offset, x, y);
 #if CVCL_SRC_IS_FLOAT
-    CVCL_STORE((CVCL_T)CVCL_WHITE - pixel, dst, dst_step, dst_offset, x, y);
+    CVCL_T negative = (CVCL_T)CVCL_WHITE - pixel;
 #else
-    CVCL_STORE(~pixel, dst, dst_step, dst_offset, x, y);
+    CVCL_T negative = ~pixel;
 #endif
+    CVCL_STORE(CVCL_KEEP_ALPHA(negative, pixel), dst, dst_step, dst_offset, x, y);
 }

@@ -1,6 +1,6 @@
 //! `run` and `check`.
 
-use opencv::core::{self, CV_8UC1, CV_8UC3, CV_16UC4, Mat, Rect, Scalar};
+use opencv::core::{self, CV_8UC1, CV_8UC3, CV_16UC3, Mat, Rect, Scalar};
 use opencv::prelude::*;
 
 use crate::sandbox::Sandbox;
@@ -27,7 +27,7 @@ fn scaled(image: &impl MatTraitConst, gain: f64, bias: f64) -> Mat {
 #[test]
 fn one_kernel_serves_a_folder_of_mixed_types() {
     let sandbox = Sandbox::new();
-    let files = [("a.png", CV_8UC3), ("b.png", CV_16UC4), ("c.png", CV_8UC3), ("d.png", CV_8UC1)];
+    let files = [("a.png", CV_8UC3), ("b.png", CV_16UC3), ("c.png", CV_8UC3), ("d.png", CV_8UC1)];
     let images = files.map(|(name, typ)| (name, sandbox.noise(&format!("in/{name}"), typ)));
     sandbox.ok("run invert.cl in -o out");
     for (name, image) in images {

@@ -1,5 +1,6 @@
 //! `image-scan`, run as a user runs it. `IMAGE_SCAN` names the program where it has been moved.
 
+mod alpha;
 mod apply;
 mod batches;
 mod catalogue;

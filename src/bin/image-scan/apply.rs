@@ -7,7 +7,8 @@ use cvcl::{Context, Pipeline};
 use opencv::core::{Size, UMat};
 use opencv::prelude::*;
 
-use crate::catalogue::Operation;
+use crate::alpha::{LastChannel, Picture};
+use crate::catalogue::{Operation, Work};
 use crate::clock::{Clock, Phase};
 use crate::stages::{Chain, Stage};
 use crate::station::Processor;
@@ -15,6 +16,7 @@ use crate::terminal::remark;
 
 pub struct Applier {
     parts: Vec<(Part, UMat)>,
+    no_alpha: bool,
     explains: bool,
     /// The size and type of the last image, whose plan has been printed.
     explained: Option<(Size, i32)>,
@@ -23,54 +25,68 @@ pub struct Applier {
 /// Neighbouring stages that are planned together, or one that runs alone.
 struct Part {
     stages: Vec<Stage>,
-    /// With the type that it was built for.
-    pipeline: Option<(i32, Pipeline)>,
+    /// With the source that it was built for.
+    pipeline: Option<((i32, LastChannel), Pipeline)>,
 }
 
 impl Applier {
-    pub fn new(Chain(stages): Chain, explains: bool) -> Self {
-        let is_planned = |stage: &Stage| matches!(stage.operation, Operation::Planned(_));
+    pub fn new(Chain(stages): Chain, no_alpha: bool, explains: bool) -> Self {
+        let is_planned = |stage: &Stage| matches!(stage.operation.work, Work::Planned(_));
         let parts = stages.chunk_by(|a, b| is_planned(a) && is_planned(b));
         let part =
             |stages: &[Stage]| (Part { stages: stages.to_vec(), pipeline: None }, UMat::new_def());
-        Self { parts: parts.map(part).collect(), explains, explained: None }
+        Self { parts: parts.map(part).collect(), no_alpha, explains, explained: None }
     }
 
     fn run(&mut self, image: &UMat, explains: bool, ctx: &Context) -> Result<()> {
-        let mut current = image;
+        let (mut current, mut last) = (image, LastChannel::of(image.channels(), self.no_alpha));
         for (part, result) in &mut self.parts {
-            part.run(current, result, explains, ctx)?;
-            current = result;
+            part.run(current, last, result, explains, ctx)?;
+            (current, last) = (result, part.last_channel(last));
         }
         Ok(ctx.finish()?)
     }
 }
 
 impl Part {
-    fn run(&mut self, src: &UMat, dst: &mut UMat, explains: bool, ctx: &Context) -> Result<()> {
-        if let Stage { name, operation: Operation::Alone(run) } = &self.stages[0] {
+    fn last_channel(&self, source: LastChannel) -> LastChannel {
+        self.stages.iter().fold(source, |last, stage| last.after(stage.operation.on_alpha))
+    }
+
+    fn run(
+        &mut self,
+        src: &UMat,
+        last: LastChannel,
+        dst: &mut UMat,
+        explains: bool,
+        ctx: &Context,
+    ) -> Result<()> {
+        if let Stage { name, operation: Operation { work: Work::Alone(run), .. } } = &self.stages[0]
+        {
             if explains {
                 remark(format_args!("{name}: runs alone"));
             }
             return run(src, dst, ctx).with_context(|| format!("stage `{name}`"));
         }
-        let kept = self.pipeline.take().filter(|(typ, _)| *typ == src.typ());
-        let pipeline = kept.map_or_else(|| self.plan(src.typ(), ctx), |kept| Ok(kept.1))?;
+        let source = (src.typ(), last);
+        let kept = self.pipeline.take().filter(|(built_for, _)| *built_for == source);
+        let pipeline = kept.map_or_else(|| self.plan(source, ctx), |kept| Ok(kept.1))?;
         if explains {
             remark(pipeline.explain(src.size()?)?);
         }
-        Ok(self.pipeline.insert((src.typ(), pipeline)).1.run(src, dst)?)
+        Ok(self.pipeline.insert((source, pipeline)).1.run(src, dst)?)
     }
 
-    fn plan(&self, typ: i32, ctx: &Context) -> Result<Pipeline> {
+    fn plan(&self, (typ, last): (i32, LastChannel), ctx: &Context) -> Result<Pipeline> {
         let input = cvcl::Stage::input(typ)?;
-        let mut last = input.clone();
+        let mut picture = Picture::new(input.clone(), last);
         for Stage { name, operation } in &self.stages {
-            if let Operation::Planned(extend) = operation {
-                last = extend(&last).map_err(unnamed).with_context(|| format!("stage `{name}`"))?;
+            if let Work::Planned(extend) = &operation.work {
+                let next = picture.then(operation.on_alpha, &**extend);
+                picture = next.map_err(unnamed).with_context(|| format!("stage `{name}`"))?;
             }
         }
-        Ok(Pipeline::new(&[&input], &last, ctx)?)
+        Ok(Pipeline::new(&[&input], &picture.with_true_alpha().map_err(unnamed)?, ctx)?)
     }
 }
 
@@ -84,6 +100,10 @@ fn unnamed(error: anyhow::Error) -> anyhow::Error {
 }
 
 impl Processor for Applier {
+    fn last_channel(&self, source: LastChannel) -> LastChannel {
+        self.parts.iter().fold(source, |last, (part, _)| part.last_channel(last))
+    }
+
     fn process<'a>(
         &'a mut self,
         image: &'a UMat,

@@ -12,6 +12,7 @@ use opencv::prelude::*;
 use parking_lot::Mutex;
 
 use crate::admission::{Admission, Share};
+use crate::alpha::LastChannel;
 use crate::cli::ImageOptions;
 use crate::clock::{Clock, Phase};
 use crate::normalize::normalized;
@@ -129,10 +130,14 @@ impl<P: Processor> Batch<'_, P> {
         })?;
         clock.add(Phase::Decode, start.elapsed() - waited);
         let Some(ctx) = self.ctx.wait() else { return Ok(()) };
-        self.station.lock().run(image, result, options.roi, ctx, clock)?;
+        let last_channel = {
+            let mut station = self.station.lock();
+            station.run(image, result, options.roi, ctx, clock)?;
+            station.processor().last_channel(LastChannel::of(image.channels(), options.no_alpha))
+        };
         clock.time(Phase::Encode, || {
             if options.normalize {
-                *result = normalized(result)?;
+                *result = normalized(result, last_channel)?;
             }
             let (path, format) = task.output.for_type(result.typ());
             files::write(result, path, format)

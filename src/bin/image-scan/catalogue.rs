@@ -9,11 +9,20 @@ use cvcl::{Context, ScalarType, Stage};
 use opencv::core::*;
 use opencv::imgproc::*;
 
-type Extend = dyn Fn(&Stage) -> Result<Stage> + Send + Sync;
+use crate::alpha::Effect::{self, Carries, Drops, Tone, Totals};
+use crate::alpha::LastChannel;
+
+type Extend = dyn Fn(&Stage, LastChannel) -> Result<Stage> + Send + Sync;
 type Run = dyn Fn(&UMat, &mut UMat, &Context) -> Result<()> + Send + Sync;
 
 #[derive(Clone)]
-pub enum Operation {
+pub struct Operation {
+    pub work: Work,
+    pub on_alpha: Effect,
+}
+
+#[derive(Clone)]
+pub enum Work {
     /// Adds itself to a pipeline.
     Planned(Arc<Extend>),
     /// Its result's type or size depends on the image, so it runs between pipelines.
@@ -33,50 +42,54 @@ const CENTRE: Point = Point::new(-1, -1);
 
 #[rustfmt::skip]
 pub const STAGES: &[Row] = &[
-    Row("copy", "", "the image as it is", |_| planned(|src| anyhow::Ok(src.clone()))),
-    Row("gray", "", "BGR or BGRA to gray; a gray image stays as it is", |_| planned(gray)),
-    Row("swap", "", "red and blue exchanged", |_| planned(swap)),
+    Row("copy", "", "the image as it is", |_| planned(Carries, |src| anyhow::Ok(src.clone()))),
+    Row("gray", "", "colour to gray, without alpha; a gray image stays as it is", |_| planned(Drops, gray)),
+    Row("swap", "", "red and blue exchanged", |_| planned(Carries, swap)),
     Row("convert", "DEPTH,A,B", "each value times A plus B, as 8u, 8s, 16u, 16s, 32s, 32f or 64f", convert),
-    Row("add", "V,...", "plus one value, or one for each channel", |v| arithmetic(v, Stage::add_scalar)),
-    Row("subtract", "V,...", "minus one value, or one for each channel", |v| arithmetic(v, Stage::subtract_scalar)),
-    Row("multiply", "V,...", "times one value, or one for each channel", |v| arithmetic(v, Stage::multiply_scalar)),
-    Row("divide", "V,...", "divided by one value, or one for each channel", |v| arithmetic(v, Stage::divide_scalar)),
+    Row("add", "V,...", "plus one value, or one for each channel", |v| arithmetic(v, 0.0, Stage::add_scalar)),
+    Row("subtract", "V,...", "minus one value, or one for each channel", |v| arithmetic(v, 0.0, Stage::subtract_scalar)),
+    Row("multiply", "V,...", "times one value, or one for each channel", |v| arithmetic(v, 1.0, Stage::multiply_scalar)),
+    Row("divide", "V,...", "divided by one value, or one for each channel", |v| arithmetic(v, 1.0, Stage::divide_scalar)),
     Row("compare", "OP,V", "255 where a value is eq, ne, lt, le, gt or ge V", compare),
     Row("lut", "V,...", "8-bit values along a curve through evenly spaced points; 255,0 inverts", lut),
     Row("threshold", "T", "white above T", threshold),
-    Row("otsu", "", "white above Otsu's threshold", |_| planned(otsu)),
+    Row("otsu", "", "white above Otsu's threshold", |_| planned(Tone, otsu)),
     Row("adaptive", "K,C", "white above the KxK mean less C", |v| adaptive(v, ADAPTIVE_THRESH_MEAN_C)),
     Row("adaptive-gaussian", "K,C", "white above the Gaussian mean less C", |v| adaptive(v, ADAPTIVE_THRESH_GAUSSIAN_C)),
     Row("sauvola", "K,WEIGHT", "Sauvola's binarisation, with R = 128", sauvola),
-    Row("equalize", "", "the histogram made flat", |_| planned(Stage::equalize_hist)),
+    Row("equalize", "", "the histogram made flat", |_| planned(Tone, Stage::equalize_hist)),
     Row("box", "K", "the KxK mean", blur),
     Row("gaussian", "K", "a KxK Gaussian blur", gaussian),
     Row("separable", "W,...", "the same weights along rows and down columns", separable),
     Row("sobel", "DX,DY", "a 3x3 derivative: 16S of an 8-bit image, otherwise 32F", sobel),
-    Row("magnitude", "", "the length of the 3x3 Sobel gradient, as 32F", |_| planned(magnitude)),
+    Row("magnitude", "", "the length of the 3x3 Sobel gradient, as 32F", |_| planned(Tone, magnitude)),
     Row("erode", "K", "the least of KxK", |v| morphology(v, MORPH_ERODE)),
     Row("dilate", "K", "the greatest of KxK", |v| morphology(v, MORPH_DILATE)),
     Row("open", "K", "erode, then dilate", |v| morphology(v, MORPH_OPEN)),
     Row("close", "K", "dilate, then erode", |v| morphology(v, MORPH_CLOSE)),
     Row("integral", "", "the sums above and to the left; one row and column larger",
-        |_| alone(|src, dst, ctx| ops::integral(src, dst, -1, ctx))),
+        |_| alone(Totals, |src, dst, ctx| ops::integral(src, dst, -1, ctx))),
     Row("integral-squares", "", "the same for the squares, as 64F",
-        |_| alone(|src, dst, ctx| ops::integral2(src, &mut UMat::new_def(), dst, -1, -1, ctx))),
+        |_| alone(Totals, |src, dst, ctx| ops::integral2(src, &mut UMat::new_def(), dst, -1, -1, ctx))),
     Row("scan", "AXIS,OP", "the running sum, min or max along rows, columns or the image", scan),
-    Row("histogram", "", "the 256 counts of each channel, as a column", |_| planned(Stage::histogram)),
-    Row("points", "", "the x and y of each pixel that is not zero, as a column", |_| alone(points)),
+    Row("histogram", "", "the 256 counts of each channel, as a column", |_| planned(Totals, Stage::histogram)),
+    Row("points", "", "the x and y of each pixel that is not zero, as a column", |_| alone(Drops, points)),
 ];
 
 pub fn planned<E: Into<anyhow::Error>>(
+    on_alpha: Effect,
     extend: impl Fn(&Stage) -> Result<Stage, E> + Send + Sync + 'static,
 ) -> Result<Operation> {
-    Ok(Operation::Planned(Arc::new(move |src| extend(src).map_err(Into::into))))
+    let work = Work::Planned(Arc::new(move |src, _| extend(src).map_err(Into::into)));
+    Ok(Operation { work, on_alpha })
 }
 
 fn alone<E: Into<anyhow::Error>>(
+    on_alpha: Effect,
     run: impl Fn(&UMat, &mut UMat, &Context) -> Result<(), E> + Send + Sync + 'static,
 ) -> Result<Operation> {
-    Ok(Operation::Alone(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into))))
+    let work = Work::Alone(Arc::new(move |src, dst, ctx| run(src, dst, ctx).map_err(Into::into)));
+    Ok(Operation { work, on_alpha })
 }
 
 fn number(text: &str) -> Result<f64> {
@@ -113,7 +126,12 @@ fn white(src: &Stage) -> f64 {
 }
 
 fn gray(src: &Stage) -> cvcl::Result<Stage> {
-    if src.pixel().channels() == 1 { Ok(src.clone()) } else { src.cvt_color(COLOR_BGR2GRAY) }
+    match src.pixel().channels() {
+        1 => Ok(src.clone()),
+        // SAFETY: the expression only picks a channel.
+        2 => unsafe { src.expression(&[], CV_MAT_DEPTH(src.pixel().typ()), "a.s0", &[]) },
+        _ => src.cvt_color(COLOR_BGR2GRAY),
+    }
 }
 
 fn swap(src: &Stage) -> cvcl::Result<Stage> {
@@ -132,22 +150,25 @@ fn convert(values: &[&str]) -> Result<Operation> {
     ];
     let (depth, alpha, beta) =
         (choice(values[0], &depths)?, number(values[1])?, number(values[2])?);
-    planned(move |src| src.convert_to(depth, alpha, beta))
+    planned(Tone, move |src| src.convert_to(depth, alpha, beta))
 }
 
+/// Alpha meets the `neutral` value, unless it is given one of its own.
 fn arithmetic(
     values: &[&str],
+    neutral: f64,
     extend: fn(&Stage, Scalar) -> cvcl::Result<Stage>,
 ) -> Result<Operation> {
     let values = numbers(values)?;
-    planned(move |src| {
+    let work = Work::Planned(Arc::new(move |src, last_channel| {
         let (given, pixel) = (values.len(), src.pixel());
-        ensure!(
-            given == 1 || given == pixel.channels(),
-            "{given} values do not fit {pixel} pixels"
-        );
-        Ok(extend(src, Scalar::from([0, 1, 2, 3].map(|c| values[c % given])))?)
-    })
+        let colours = pixel.channels() - usize::from(last_channel == LastChannel::Alpha);
+        let fits = [1, colours, pixel.channels()].contains(&given);
+        ensure!(fits, "{given} values do not fit {pixel} pixels");
+        let value = |c| if c < colours.max(given) { values[c % given] } else { neutral };
+        Ok(extend(src, Scalar::from([0, 1, 2, 3].map(value)))?)
+    }));
+    Ok(Operation { work, on_alpha: Carries })
 }
 
 fn compare(values: &[&str]) -> Result<Operation> {
@@ -160,7 +181,7 @@ fn compare(values: &[&str]) -> Result<Operation> {
         ("ge", CMP_GE),
     ];
     let (relation, value) = (choice(values[0], &relations)?, number(values[1])?);
-    planned(move |src| src.compare_scalar(value, relation))
+    planned(Tone, move |src| src.compare_scalar(value, relation))
 }
 
 fn lut(values: &[&str]) -> Result<Operation> {
@@ -172,12 +193,12 @@ fn lut(values: &[&str]) -> Result<Operation> {
         (low + (high - low) * at.fract()).round() as u8
     };
     let table: [u8; 256] = std::array::from_fn(entry);
-    planned(move |src| src.lut(&Mat::from_slice(&table)?))
+    planned(Tone, move |src| src.lut(&Mat::from_slice(&table)?))
 }
 
 fn threshold(values: &[&str]) -> Result<Operation> {
     let limit = number(values[0])?;
-    planned(move |src| src.threshold(limit, white(src), THRESH_BINARY))
+    planned(Tone, move |src| src.threshold(limit, white(src), THRESH_BINARY))
 }
 
 fn otsu(src: &Stage) -> cvcl::Result<Stage> {
@@ -186,27 +207,27 @@ fn otsu(src: &Stage) -> cvcl::Result<Stage> {
 
 fn adaptive(values: &[&str], method: i32) -> Result<Operation> {
     let (side, c) = (odd_side(values[0], 3)?, number(values[1])?);
-    planned(move |src| src.adaptive_threshold(255.0, method, THRESH_BINARY, side, c))
+    planned(Tone, move |src| src.adaptive_threshold(255.0, method, THRESH_BINARY, side, c))
 }
 
 fn sauvola(values: &[&str]) -> Result<Operation> {
     let (side, k) = (odd_side(values[0], 3)?, number(values[1])?);
-    planned(move |src| src.sauvola(255.0, THRESH_BINARY, side, k, 128.0))
+    planned(Tone, move |src| src.sauvola(255.0, THRESH_BINARY, side, k, 128.0))
 }
 
 fn blur(values: &[&str]) -> Result<Operation> {
     let side = side(values[0])?;
-    planned(move |src| src.blur(Size::new(side, side), CENTRE, BORDER_DEFAULT))
+    planned(Carries, move |src| src.blur(Size::new(side, side), CENTRE, BORDER_DEFAULT))
 }
 
 fn gaussian(values: &[&str]) -> Result<Operation> {
     let side = odd_side(values[0], 1)?;
-    planned(move |src| src.gaussian_blur(Size::new(side, side), 0.0, 0.0, BORDER_DEFAULT))
+    planned(Carries, move |src| src.gaussian_blur(Size::new(side, side), 0.0, 0.0, BORDER_DEFAULT))
 }
 
 fn separable(values: &[&str]) -> Result<Operation> {
     let weights = numbers(values)?;
-    planned(move |src| {
+    planned(Tone, move |src| {
         let kernel = Mat::from_slice(&weights)?.clone_pointee();
         src.sep_filter_2d(-1, &kernel, &kernel, CENTRE, 0.0, BORDER_DEFAULT)
     })
@@ -216,7 +237,7 @@ fn sobel(values: &[&str]) -> Result<Operation> {
     let order = |text| choice(text, &[("0", 0), ("1", 1), ("2", 2)]);
     let (dx, dy) = (order(values[0])?, order(values[1])?);
     ensure!(dx + dy > 0, "DX and DY are both 0");
-    planned(move |src| {
+    planned(Tone, move |src| {
         let depth = if src.pixel().scalar() == ScalarType::UChar { CV_16S } else { CV_32F };
         src.sobel(depth, dx, dy, 3, 1.0, 0.0, BORDER_DEFAULT)
     })
@@ -229,7 +250,7 @@ fn magnitude(src: &Stage) -> cvcl::Result<Stage> {
 
 fn morphology(values: &[&str], op: i32) -> Result<Operation> {
     let side = side(values[0])?;
-    planned(move |src| {
+    planned(Carries, move |src| {
         let square = get_structuring_element_def(MORPH_RECT, Size::new(side, side))?;
         src.morphology_ex(
             op,
@@ -251,7 +272,8 @@ fn scan(values: &[&str]) -> Result<Operation> {
         values[1],
         &[("sum", ScanOperator::SUM), ("min", ScanOperator::MIN), ("max", ScanOperator::MAX)],
     )?;
-    alone(move |src, dst, ctx| {
+    let on_alpha = if operator == ScanOperator::SUM { Totals } else { Carries };
+    alone(on_alpha, move |src, dst, ctx| {
         ops::prefix_scan(src, dst, -1, axis, ScanMode::Inclusive, &operator, ctx)
     })
 }

@@ -105,6 +105,9 @@ pub struct ImageOptions {
     /// Stretch each result from its least value to its greatest into 8 bits, for viewing
     #[arg(long)]
     pub normalize: bool,
+    /// In stages and --normalize, take the last of two or four channels for data, not for alpha
+    #[arg(long)]
+    pub no_alpha: bool,
     /// Leave out inputs whose output exists, to resume a batch
     #[arg(long)]
     pub skip_existing: bool,

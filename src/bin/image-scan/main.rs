@@ -1,6 +1,7 @@
 //! `image-scan`: runs an OpenCL kernel, or a chain of built-in stages, over image files.
 
 mod admission;
+mod alpha;
 mod apply;
 mod batch;
 mod catalogue;
@@ -54,7 +55,7 @@ fn execute(Cli { device, command }: Cli) -> Result<()> {
             batch::run(&images, device, Runner::new(KernelFile::read(source)?, kernel, args))
         }
         Command::Apply { stages, images, explain } => {
-            batch::run(&images, device, Applier::new(stages, explain))
+            batch::run(&images, device, Applier::new(stages, images.no_alpha, explain))
         }
     }
 }

@@ -79,12 +79,14 @@ mod tests {
     use opencv::core::{CV_8UC1, CV_8UC3, CV_16UC4, CV_32FC1};
 
     use super::*;
+    use crate::alpha::{Effect, LastChannel};
+    use crate::catalogue::Work;
 
     #[test]
     fn parameters_are_counted_and_handed_to_the_constructor() {
         let table = [Row("pair", "K,C", "", |values| {
             ensure!(values == ["3", "-5"], "got {values:?}");
-            crate::catalogue::planned(cvcl::Stage::equalize_hist)
+            crate::catalogue::planned(Effect::Tone, cvcl::Stage::equalize_hist)
         })];
         let parse = |text| Stage::parse(text, &table).map(|s| s.name).map_err(|e| format!("{e:#}"));
         assert_eq!(parse("pair: 3, -5"), Ok("pair"));
@@ -108,11 +110,15 @@ mod tests {
         crate::fuzz::fuzz_text(&samples, |text| match text.parse::<Chain>() {
             Ok(Chain(stages)) => {
                 assert_eq!(stages.len(), text.split('|').count());
-                stages.iter().all(|stage| match &stage.operation {
-                    Operation::Planned(extend) => {
-                        inputs.iter().filter_map(|input| extend(input).ok()).count() > 0
+                stages.iter().all(|stage| match &stage.operation.work {
+                    Work::Planned(extend) => {
+                        inputs
+                            .iter()
+                            .filter_map(|input| extend(input, LastChannel::Plain).ok())
+                            .count()
+                            > 0
                     }
-                    Operation::Alone(_) => true,
+                    Work::Alone(_) => true,
                 })
             }
             Err(reason) => {

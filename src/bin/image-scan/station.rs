@@ -5,6 +5,7 @@ use cvcl::{Context, ops};
 use opencv::core::{Mat, Rect, UMat};
 use opencv::prelude::*;
 
+use crate::alpha::LastChannel;
 use crate::clock::{Clock, Phase};
 
 /// The work on the device, between upload and download.
@@ -12,6 +13,11 @@ pub trait Processor: Send {
     /// Returns once the device has finished, so that `clock` has the true time.
     fn process<'a>(&'a mut self, image: &'a UMat, ctx: &Context, clock: &Clock)
     -> Result<&'a UMat>;
+
+    /// What the result's last channel holds, given the source's.
+    fn last_channel(&self, source: LastChannel) -> LastChannel {
+        source
+    }
 }
 
 /// A processor with its device image. It takes one image at a time.
@@ -23,6 +29,10 @@ pub struct Station<P> {
 impl<P: Processor> Station<P> {
     pub fn new(processor: P) -> Self {
         Self { processor, source: UMat::new_def() }
+    }
+
+    pub fn processor(&self) -> &P {
+        &self.processor
     }
 
     pub fn run(
