@@ -20,7 +20,7 @@ impl ImageMut<'_> {
     pub(super) fn place_for(&self, shape: Shape, role: &dyn Display) -> Result<Option<Layout>> {
         let image = self.image();
         // As in OpenCV, a 2-D image of the caller's own takes the result's size.
-        let keeps_its_size = || image.dims() > 2 || self.is_lent();
+        let keeps_its_size = || (image.dims() > 2 && shape.slices.is_none()) || self.is_lent();
         match image.layout_as(shape) {
             Some(layout) if image.has_size(shape) || keeps_its_size() => Ok(Some(layout)),
             _ if self.is_lent() => Err(self.refusal(&shape, role)),
@@ -96,11 +96,11 @@ impl<'a> Job<'a> {
             return Ok(layout);
         }
         self.check_limits(shape, role)?;
-        let (size, typ) = (shape.size(), shape.pixel.typ());
+        let (sizes, typ) = (shape.sizes(), shape.pixel.typ());
         match &mut image.header {
             HeaderMut::Host(mat) => self.making_room(shape.bytes(), role, || {
                 // SAFETY: the device writes every pixel before the caller sees the image.
-                Ok(unsafe { mat.create_size(size, typ) }?)
+                Ok(unsafe { mat.create_nd(&sizes, typ) }?)
             })?,
             HeaderMut::Device(umat) => {
                 let fresh = self.new_umat(shape, role)?;

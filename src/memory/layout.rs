@@ -39,6 +39,11 @@ impl Shape {
         Size::new(self.cols as i32, self.rows as i32)
     }
 
+    /// The extent of each dimension, as OpenCV lists them.
+    pub fn sizes(self) -> smallvec::SmallVec<[i32; 3]> {
+        self.slices.into_iter().chain([self.rows, self.cols]).map(|size| size as i32).collect()
+    }
+
     pub fn row_bytes(self) -> usize {
         self.cols * self.pixel.size()
     }

@@ -38,7 +38,7 @@ impl Job<'_> {
         };
         self.making_room(shape.bytes(), role, || {
             // SAFETY: callers have the device write every pixel before anything reads one.
-            let fresh = unsafe { UMat::new_size(shape.size(), shape.pixel.typ(), usage) }?;
+            let fresh = unsafe { UMat::new_nd(&shape.sizes(), shape.pixel.typ(), usage) }?;
             // OpenCV falls back to host memory without a word.
             match fresh.handle(AccessFlag::ACCESS_READ)?.is_null() {
                 true => Err(ImageProblem::OutOfMemory(shape.bytes()).of(role)),
