@@ -4,7 +4,7 @@ mod support;
 
 use anyhow::Result;
 use cvcl::{Coverage, Error, first_difference};
-use opencv::core::{CV_8UC1, CV_8UC3, CV_32FC3, Mat, Point, Vec3f};
+use opencv::core::{CV_8UC1, CV_8UC3, CV_32FC3, Mat, Point, Rect, UMat, Vec3f};
 use opencv::prelude::*;
 use support::fixtures::*;
 use support::*;
@@ -37,7 +37,7 @@ fn coverage(scan: cvcl::Scan<'_>, typ: i32) -> cvcl::Result<Coverage> {
 #[test]
 fn stray_writes_are_located_and_spare_the_real_image() -> Result<()> {
     let poke = kernel(SOURCE, "poke");
-    let whole = opencv::core::Rect::from_point_size(Point::default(), SIZE);
+    let whole = Rect::from_point_size(Point::default(), SIZE);
     for region in [whole, REGION] {
         let (right, below) = (region.width, region.height);
         for at in [[right, 0], [right + 5, 2], [-1, 0], [-1, 3], [0, -1], [2, below], [1, -20]] {
@@ -110,10 +110,81 @@ fn small_skipped_borders_are_told_from_missing_channels() -> Result<()> {
     let border = coverage(kernel(SOURCE, "interior").scan(), CV_8UC1)?;
     assert_eq!((border.pixels, border.unwritten), (13 * 7, 13 * 7 - 11 * 5));
     assert_eq!((border.first_unwritten, border.assumed_pixel_size), (Some(Point::new(0, 0)), None));
-    for (source, name) in [(INVERT, "invert"), (SOURCE, "interior"), (SOURCE, "increment")] {
-        let narrow = coverage(kernel(source, name).scan(), CV_8UC3)?;
-        assert_eq!(narrow.assumed_pixel_size, Some(1), "{name}");
+    let source = sample(1, CV_8UC3);
+    let mut result = source.clone();
+    let kernels = [(INVERT, "invert"), (SOURCE, "interior"), (SOURCE, "increment")];
+    for kernel in kernels.map(|(source, name)| kernel(source, name)) {
+        let launch = match kernel.signature().parameters.len() {
+            5 => kernel.launch().read_write(&mut result),
+            _ => kernel.launch().read_no_size(&source).write(&mut result),
+        };
+        assert_eq!(unsafe { launch.run_guarded()? }[0].assumed_pixel_size, Some(1), "{kernel:?}");
     }
+    Ok(())
+}
+
+/// Each would write far outside if it read poison for an index.
+const INDEXED: &str = "
+    __kernel void append(__global int* list, __global int* n) { list[atomic_inc(n)] = 1; }
+    __kernel void chase(__global int* next, int step, int offset, __global int* out) {
+        out[next[offset / 4 - 1]] = 1;
+        next[offset / 4] += 10;
+    }
+    __kernel void look(__global const int* next, int step, int offset, __global int* out) {
+        out[next[(offset + step) / 4]] = 1;
+    }
+    __kernel void relay(__global int* first, __global const int* second, __global int* out) {
+        first[0] = 2;
+        out[second[0]] = 1;
+    }";
+
+fn ints(rows: &[[i32; 3]]) -> UMat {
+    context();
+    upload(&Mat::from_slice_2d(rows).unwrap())
+}
+
+#[test]
+fn small_counters_keep_their_values_however_they_are_bound() -> Result<()> {
+    let (ctx, append) = (context(), kernel(INDEXED, "append"));
+    let (mut list, mut count) = (ints(&[[0; 3]; 2]), ints(&[[1, 0, 0]]));
+    let launch = append.launch().write_ptr(&mut list).write_ptr(&mut count).global([4]);
+    let coverage = unsafe { launch.run_guarded()? };
+    assert_eq!([coverage[0].unwritten, coverage[1].unwritten], [2, 2]);
+    assert_same(&list, &ints(&[[0, 1, 1], [1, 1, 0]]), "the list");
+    assert_same(&count, &ints(&[[5, 0, 0]]), "counted once");
+
+    let launch = append.launch().write_ptr(&mut list).write_ptr(&mut count).global([4]);
+    assert_error(unsafe { launch.run_guarded() }, &["`list`", "stray write at (0, 2)"]);
+
+    let (mut list, mut count) = (buffer_of(&[0; 3], &ctx), buffer_of(&[0], &ctx));
+    let launch = append.launch().buffer_mut(&mut list).buffer_mut(&mut count).global([2]);
+    unsafe { launch.run_guarded()? };
+    assert_eq!(read_buffer(&list, 3, &ctx), [1, 1, 0]);
+    Ok(())
+}
+
+#[test]
+fn small_regions_keep_the_indices_around_them() -> Result<()> {
+    let (mut next, mut out) = (ints(&[[0, 2, 0], [1, 0, 0]]), ints(&[[0; 3]]));
+    let (chase, look) = (kernel(INDEXED, "chase"), kernel(INDEXED, "look"));
+    let mut corner = next.roi_mut(Rect::new(2, 0, 1, 1))?;
+    let launch = chase.launch().write_no_size(&mut corner).write_ptr(&mut out);
+    unsafe { launch.global([1]).run_guarded()? };
+    let top = next.row(0)?;
+    unsafe { look.launch().read_no_size(&top).write_ptr(&mut out).global([1]).run_guarded()? };
+    assert_same(&out, &ints(&[[0, 1, 1]]), "written by index");
+    assert_same(&next, &ints(&[[0, 2, 10], [1, 0, 0]]), "added once");
+    Ok(())
+}
+
+#[test]
+fn small_aliased_arguments_see_each_others_writes() -> Result<()> {
+    let relay = kernel(INDEXED, "relay");
+    let (mut first, mut out) = (ints(&[[i32::MAX; 3]]), ints(&[[0; 3]]));
+    let second = UMat::copy(&first)?;
+    let launch = relay.launch().write_ptr(&mut first).read_ptr(&second).write_ptr(&mut out);
+    unsafe { launch.allow_overlap().global([1]).run_guarded()? };
+    assert_same(&out, &ints(&[[0, 0, 1]]), "written by the new index");
     Ok(())
 }
 

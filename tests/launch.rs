@@ -83,7 +83,7 @@ fn small_regions_behind_bare_pointers_are_packed_or_refused() -> Result<()> {
         let (from, mut to) = (source.roi(region)?, destination.roi_mut(region)?);
         let global = [region.area() as usize];
         let bare = flip.launch().read_ptr(&from).write_ptr(&mut to).packed().global(global);
-        assert_error(unsafe { bare.run() }, &["`src`", "is a region", "packed()"]);
+        assert_error(unsafe { bare.run() }, &["`src`", "is a region", "parent()", "packed()"]);
         let packed = flip.launch().read_ptr(&from).packed().write_ptr(&mut to).packed();
         unsafe { packed.global(global).run()? };
         let expected = pasted(&gray(2), &inverted(&crop(&gray(1), region)), region);
@@ -93,6 +93,70 @@ fn small_regions_behind_bare_pointers_are_packed_or_refused() -> Result<()> {
     let from = host.roi(REGION)?;
     let bare = flip.launch().read_ptr(&from).write_ptr(&mut out).global([1]);
     assert_error(unsafe { bare.run() }, &["`src`", "is a region"]);
+    Ok(())
+}
+
+/// As OpenCV's filters take a region: the parent, with the step and corner as plain numbers.
+const CORNERS: &str = "
+    #define TAKE(name, space) \
+    __kernel void name(space const uchar* src, int step, int2 from, \
+                       __global uchar* dst, int dst_step, int2 to) { \
+        int x = get_global_id(0), y = get_global_id(1); \
+        dst[(to.y + y) * dst_step + to.x + x] = src[(from.y + y) * step + from.x + x]; }
+    TAKE(take, __global)
+    TAKE(take_constant, __constant)";
+
+fn counting() -> Mat {
+    Mat::new_rows_cols_with_data(6, 8, &Vec::from_iter(0..48u8)).unwrap().clone_pointee()
+}
+
+#[test]
+fn small_regions_behind_bare_pointers_pass_their_parent() -> Result<()> {
+    let (from, to) = (core::Rect::new(1, 0, 4, 3), core::Rect::new(3, 2, 4, 3));
+    for (name, is_guarded) in [("take", false), ("take", true), ("take_constant", true)] {
+        let take = kernel(CORNERS, name);
+        // The kernel may also read the parent outside the region.
+        for (corner, first_row) in [([1, 0], [1, 2, 3, 4]), ([0, 3], [24, 25, 26, 27])] {
+            let (source, mut destination) = (upload(&counting()), upload(&gray(2)));
+            let (region, mut target) = (source.roi(from)?, destination.roi_mut(to)?);
+            let launch = take.launch().read_ptr(&region).parent().arg(8).arg(corner);
+            let launch = launch.write_ptr(&mut target).parent().arg(SIZE.width).arg([3, 2]);
+            match is_guarded {
+                true => assert_eq!(unsafe { launch.run_guarded()? }[0].unwritten, 0),
+                false => unsafe { launch.run()? },
+            }
+            let taken = crop(&counting(), core::Rect { x: corner[0], y: corner[1], ..from });
+            assert_eq!(taken.at_row::<u8>(0)?, first_row);
+            assert_same(&destination, &pasted(&gray(2), &taken, to), name);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn small_parents_are_checked() -> Result<()> {
+    let take = kernel(CORNERS, "take");
+    let (left, right) = (core::Rect::new(0, 1, 4, 3), core::Rect::new(4, 1, 4, 3));
+    let (host, mut image) = (counting(), upload(&counting()));
+    let alias = UMat::copy(&image)?;
+    let (source, mut target) = (alias.roi(left)?, image.roi_mut(right)?);
+    macro_rules! launch {
+        ($source:expr, $to:expr) => {{
+            let launch = take.launch().read_ptr($source).parent().arg(8).arg([0, 1]);
+            launch.write_ptr(&mut target).parent().arg(8).arg($to).global([4, 3])
+        }};
+    }
+    unsafe {
+        for region in [left, core::Rect::new(0, 1, 8, 3)] {
+            let region = host.roi(region)?;
+            assert_error(launch!(&region, [4, 1]).run(), &["region of a Mat", "UMat"]);
+        }
+        assert_error(launch!(&source, [4, 1]).run(), &["share a parent", "allow_overlap()"]);
+        assert_error(launch!(&host, [3, 1]).run_guarded(), &["`dst`", "stray write at (-1, 0)"]);
+        launch!(&source, [4, 1]).allow_overlap().run_guarded()?;
+        assert_error(take.launch().read(&host).parent().run(), &["parent() follows"]);
+    }
+    assert_same(&alias, &pasted(&host, &crop(&host, left), right), "within one parent");
     Ok(())
 }
 

@@ -293,8 +293,9 @@ fn small_further_parameters_take_values_by_name() -> Result<()> {
 #[test]
 fn a_source_is_compiled_once() -> Result<()> {
     let ctx = other_context();
-    for (name, typ) in FORM_NAMES.into_iter().cycle().zip([CV_8UC1, CV_8UC3].repeat(12)) {
-        unsafe { scan_kernel(&sample(1, typ), &String::from(FORMS), name, &ctx)? };
+    let source = format!("// No CVCL_T, and no #include.{FORMS}");
+    for (name, typ) in FORM_NAMES[..4].iter().cycle().zip([CV_8UC1, core::CV_8SC1].repeat(12)) {
+        unsafe { scan_kernel(&sample(1, typ), &source.clone(), name, &ctx)? };
     }
     assert_eq!(ctx.programs_built(), 1);
     Ok(())
@@ -360,7 +361,7 @@ fn small_images_change_depth_through_the_macros() -> Result<()> {
 
 #[test]
 fn small_sources_without_macros_take_any_channel_count() -> Result<()> {
-    let source = format!("// Rows include every channel.{INVERT}");
+    let source = format!("// Rows include every channel.{}", INVERT.replace("+ x]", "+ 5 * x]"));
     let five = Mat::new_rows_cols_with_default(2, 1, core::CV_MAKETYPE(core::CV_8U, 5), 0.into())?;
     let result = unsafe { scan_kernel(&five, &source, "invert", &context())? };
     assert_eq!(result.data_bytes()?, [255, 0, 0, 0, 0].repeat(2));

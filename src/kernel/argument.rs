@@ -83,11 +83,22 @@ pub(crate) enum Form {
     Pointer,
     /// None; a region is packed into a buffer of its own.
     Packed,
+    /// None; a region is passed as its parent's buffer.
+    Parent,
 }
 
 impl Form {
+    /// How many follow a 2-D image.
+    pub fn numbers(self) -> usize {
+        match self {
+            Self::Sized => 4,
+            Self::NoSize => 2,
+            Self::Pointer | Self::Packed | Self::Parent => 0,
+        }
+    }
+
     pub fn is_strided(self) -> bool {
-        matches!(self, Self::Sized | Self::NoSize)
+        self.numbers() > 0
     }
 }
 
@@ -107,6 +118,11 @@ pub(crate) struct ImageUse {
 impl ImageUse {
     pub fn new(access: Access, form: Form) -> Self {
         Self { access, form, scale: (1, 1), reinterpret: false, element: None }
+    }
+
+    /// Whether the kernel may read anywhere in the buffer.
+    pub fn reads_parent(&self) -> bool {
+        self.form == Form::Parent && self.access != Access::Write
     }
 
     pub fn writes(&self) -> bool {

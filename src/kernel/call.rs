@@ -4,6 +4,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use cl3::event as stamp;
+use cl3::memory::CL_MEM_SIZE;
 use opencl3::types::{cl_command_queue, cl_event};
 use smallvec::SmallVec;
 
@@ -13,7 +14,7 @@ use super::entry::{Entry, Slot};
 use super::grouping::{Grouping, Room, padded};
 use super::range::{Range, Sizes};
 use super::{check, guard};
-use crate::context::Event;
+use crate::context::{Event, mem_info};
 use crate::device::DRIVER_LOCAL_BYTES;
 use crate::error::{Error, Result};
 use crate::memory::{Job, Shape, View};
@@ -103,10 +104,16 @@ impl<'a> Call<'a> {
     }
 
     /// Tries the kernel on guarded copies and, if it stays inside them, queues it for real.
+    /// `parents` tells of each view whether it [has a parent](guard::has_parent).
     ///
     /// # Safety
     /// The kernel stays inside its arguments and their guard bands.
-    pub unsafe fn run_guarded(&self, job: &mut Job<'_>, views: &[View]) -> Result<Vec<Coverage>> {
+    pub unsafe fn run_guarded(
+        &self,
+        job: &mut Job<'_>,
+        views: &[View],
+        parents: &[bool],
+    ) -> Result<Vec<Coverage>> {
         self.checked(job, views, |job, views, dispatch| {
             // SAFETY: passed on to the caller.
             let enqueue = |views: &[View]| unsafe {
@@ -114,10 +121,14 @@ impl<'a> Call<'a> {
             };
             // `__constant` memory cannot be written, and has no room for bands.
             let is_guarded = |index: usize| !self.is_constant(index);
-            let images = self.images(views).filter(|image| is_guarded(image.0));
-            let images: Vec<_> =
-                images.map(|(index, image, view)| (index, *image, *view)).collect();
-            let coverage = guard::rehearse(job, self.entry.signature(), &images, |shadows| {
+            let images = self.images(views).zip(parents).filter(|(image, _)| is_guarded(image.0));
+            let images = images.map(|((index, &image, &view), &has_parent)| guard::Bound {
+                index,
+                image,
+                view,
+                has_parent: has_parent && image.form != Form::Packed,
+            });
+            let coverage = guard::rehearse(job, self.entry, images, |shadows| {
                 let mut shadows = shadows.iter();
                 let all = self.images(views).filter_map(|(index, _, view)| {
                     if is_guarded(index) { shadows.next() } else { Some(view) }
@@ -165,8 +176,9 @@ impl<'a> Call<'a> {
         self.check_arguments(job, &views)?;
         // Drivers hold a whole buffer against the `__constant` limit, however little is used.
         let mut trimmed = Vec::new();
-        for ((index, ..), view) in self.images(originals).zip(&mut views) {
+        for ((index, image, _), view) in self.images(originals).zip(&mut views) {
             if self.is_constant(index)
+                && image.form != Form::Parent
                 && let Some(copy) = job.trimmed(view)?
             {
                 view.mem = copy.get();
@@ -236,19 +248,21 @@ impl<'a> Call<'a> {
             return Ok(());
         }
         for (position, view) in views.iter().enumerate() {
-            for earlier in (0..position).filter(|&earlier| views[earlier].overlaps(view)) {
-                let images: Vec<_> = self.images(views).collect();
-                let [(a, first, _), (b, second, _)] = [images[earlier], images[position]];
-                if first.writes() || second.writes() {
-                    let name = |index: usize| &self.entry.signature().parameters[index].name;
-                    return Err(self.entry.refuse(format!(
-                        "`{}` and `{}` share pixels and one is written, so work-items would race; \
-                         use two images, or call allow_overlap() if each work-item reads only \
-                         what it writes",
-                        name(a),
-                        name(b),
-                    )));
+            for earlier in (0..position).filter(|&earlier| views[earlier].mem == view.mem) {
+                let images: SmallVec<[_; 8]> = self.images(views).collect();
+                let [(a, first, other), (b, second, _)] = [images[earlier], images[position]];
+                if !check::may_race((first, other), (second, view)) {
+                    continue;
                 }
+                let [a, b] = [a, b].map(|index| &self.entry.signature().parameters[index].name);
+                let (shared, unless) = match other.overlaps(view) {
+                    true => ("pixels", "each work-item reads only what it writes"),
+                    false => ("a parent that the kernel can read", "it keeps to its regions"),
+                };
+                return Err(self.entry.refuse(format!(
+                    "`{a}` and `{b}` share {shared} and one is written, so work-items would race; \
+                     use two images, or call allow_overlap() if {unless}"
+                )));
             }
         }
         Ok(())
@@ -268,7 +282,12 @@ impl<'a> Call<'a> {
             let (shape, bytes) = match (argument, image) {
                 (_, Some((image, view))) => {
                     self.check_numbers(index, image, view)?;
-                    (image.element.is_none().then_some(view.shape()), view.layout.end())
+                    self.check_macro_types(index, image, view)?;
+                    let bytes = match image.form == Form::Parent && self.is_constant(index) {
+                        true => mem_info(view.mem, CL_MEM_SIZE)?.to_size(),
+                        false => view.layout.end(),
+                    };
+                    (image.element.is_none().then_some(view.shape()), bytes)
                 }
                 (Argument::Image2D { shape, .. }, _) => (Some(*shape), 0),
                 (Argument::Constant(_, bytes), _) => (None, bytes.len()),
@@ -305,6 +324,16 @@ impl<'a> Call<'a> {
                     format!("the {name} of `{}` ({value}), an `int`", parameters[pointer].name);
                 return Err(self.mismatch(index, given));
             }
+        }
+        Ok(())
+    }
+
+    fn check_macro_types(&self, index: usize, image: &ImageUse, view: &View) -> Result<()> {
+        let is_scaled = |own: &Argument<'_>| matches!(own, Argument::Image(i) if i.scale != (1, 1));
+        for &(_, typed) in self.entry.macro_types().iter().filter(|own| own.0 == index) {
+            let has_own_sizes = self.global.is_some() || self.arguments.iter().any(is_scaled);
+            let fit = check::macro_type(image, view, typed, has_own_sizes);
+            fit.map_err(|given| self.mismatch(index, given))?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Whether an argument fits a parameter. Pure functions; an error describes what was given.
 
-use super::argument::{Argument, Given, ImageUse};
+use super::argument::{Argument, Form, Given, ImageUse};
+use super::indexing::Typed;
 use crate::memory::{Layout, View};
 use crate::pixel::{ScalarType, VectorType};
 use crate::program::{AddressSpace, DataType, ParameterKind};
@@ -16,6 +17,14 @@ pub(super) fn takes_image_number(declared: ParameterKind) -> bool {
             lanes: 1
         }))
     )
+}
+
+/// Whether one argument can see what is written through the other.
+pub(super) fn may_race(first: (&ImageUse, &View), second: (&ImageUse, &View)) -> bool {
+    let sees = |(reader, from): (&ImageUse, &View), (writer, to): (&ImageUse, &View)| {
+        writer.writes() && (from.overlaps(to) || (reader.reads_parent() && from.mem == to.mem))
+    };
+    sees(first, second) || sees(second, first)
 }
 
 /// Any argument but an image.
@@ -110,7 +119,7 @@ pub(super) fn image(image: &ImageUse, view: &View, declared: ParameterKind) -> F
     if is_const && image.writes() {
         return refuse(" as an output, but the pointer is const");
     }
-    if !image.form.is_strided() && !layout.is_packed() {
+    if image.form == Form::Pointer && !layout.is_packed() {
         return refuse(NOT_PACKED);
     }
     if !image.reinterpret {
@@ -132,8 +141,8 @@ pub(super) fn image(image: &ImageUse, view: &View, declared: ParameterKind) -> F
              type needs"
         ));
     }
-    let step = if layout.shape.rows > 1 && image.form.is_strided() { layout.step } else { 0 };
-    if !(layout.offset | step).is_multiple_of(alignment) {
+    let step = if layout.shape.rows > 1 { layout.step } else { 0 };
+    if image.form.is_strided() && !(layout.offset | step).is_multiple_of(alignment) {
         let (offset, step) = (layout.offset, layout.step);
         return refuse(&format!(
             " at offset {offset} with step {step}, which are not multiples of the {alignment} \
@@ -143,8 +152,42 @@ pub(super) fn image(image: &ImageUse, view: &View, declared: ParameterKind) -> F
     Ok(())
 }
 
-pub(super) const NOT_PACKED: &str = " that is a region, whose offset and step a bare pointer \
-    would lose; call packed() to pass a copy, or pass its step and offset too";
+const NOT_PACKED: &str = " that is a region, whose offset and step a bare pointer would lose; call \
+    parent() if the kernel is given the step and corner in other arguments, as with OpenCV's \
+    PtrReadOnly, or packed() if it expects the region's pixels alone, without gaps";
+
+/// A `Mat` behind a bare pointer. Sending it packs it, which a kernel that was given its step or
+/// its corner would not know.
+pub(super) fn host_image(form: Form, layout: &Layout, is_region: bool) -> Fit {
+    if layout.is_packed() && !(is_region && form == Form::Parent) {
+        return Ok(());
+    }
+    Err(format!(
+        "a {} image that is a region of a Mat, whose parent is not sent to the device; take the \
+         region from a UMat and call parent() if the kernel is given the step and corner in other \
+         arguments, or call packed() if it expects the region's pixels alone, without gaps",
+        layout.shape
+    ))
+}
+
+/// An image that the kernel uses through the pixel macros. With sizes of the caller's own, a
+/// kernel for one channel may be run over every channel.
+pub(super) fn macro_type(image: &ImageUse, view: &View, typed: Typed, has_own_sizes: bool) -> Fit {
+    let (Typed { pixel: built, is_whole }, given) = (typed, view.shape().pixel);
+    let takes_any_channels = !is_whole || (built.channels == 1 && has_own_sizes);
+    if built == given
+        || (built.scalar == given.scalar && takes_any_channels)
+        || image.reinterpret
+        || image.element.is_some()
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "a {} image, but the kernel's pixel macros take it for {built}; build it with \
+         pixel_macros() for this type, or call reinterpret() if the kernel means it",
+        view.shape()
+    ))
+}
 
 fn pixel_mismatch(image: &ImageUse, layout: &Layout, declared: DataType) -> Option<&'static str> {
     let pixel = layout.shape.pixel;

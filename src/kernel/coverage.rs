@@ -4,11 +4,11 @@ use std::fmt;
 
 use opencv::core::Point;
 
-use super::argument::{Access, ImageUse};
+use super::argument::{Access, Form, ImageUse};
 use crate::memory::Shape;
 
-/// How much of one output a guarded run wrote. For an image changed in place, a pixel that kept
-/// its value counts as unwritten.
+/// How much of one output a guarded run wrote. For an image that the kernel also reads, a pixel
+/// that kept its value counts as unwritten.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Coverage {
@@ -24,6 +24,8 @@ pub struct Coverage {
     /// kernel on a colour image: the bytes per pixel that it seems to assume. Skipping a border
     /// does not set it.
     pub assumed_pixel_size: Option<usize>,
+    /// Whether that is because the same channels are left out of every pixel.
+    pub(crate) skips_channels: bool,
 }
 
 impl Coverage {
@@ -38,13 +40,16 @@ impl Coverage {
         let pixels = written.chunks(shape.pixel.size()).enumerate();
         let mut missed = pixels.filter(|(_, bytes)| !bytes.chunks(channel).all(is_whole));
         let first = missed.next().map(|(number, _)| number);
+        let used_bytes = first.and_then(|_| used_bytes(shape, image, written));
         Self {
             parameter,
             pixels: written.len() / shape.pixel.size(),
             unwritten: first.map_or(0, |_| 1 + missed.count()),
             first_unwritten: first
                 .map(|n| Point::new((n % shape.cols) as i32, (n / shape.cols) as i32)),
-            assumed_pixel_size: first.and_then(|_| assumed_pixel_size(shape, image, written)),
+            assumed_pixel_size: used_bytes
+                .or_else(|| first.and_then(|_| assumed_stride(shape, image, written))),
+            skips_channels: used_bytes.is_some(),
         }
     }
 }
@@ -65,15 +70,18 @@ fn fold(written: &[bool], period: usize) -> Vec<bool> {
     folded
 }
 
-fn assumed_pixel_size(shape: Shape, image: &ImageUse, written: &[bool]) -> Option<usize> {
+/// How many of a pixel's bytes are ever written, if not all.
+fn used_bytes(shape: Shape, image: &ImageUse, written: &[bool]) -> Option<usize> {
     let size = shape.pixel.size();
-    let bytes_used = fold(written, size).into_iter().filter(|&used| used).count();
+    let used = fold(written, size).into_iter().filter(|&used| used).count();
     // Changing one channel in place is a fair thing to do; leaving one out of a new image is not.
-    if image.access == Access::Write && (1..size).contains(&bytes_used) {
-        return Some(bytes_used);
-    }
+    (image.access == Access::Write && (1..size).contains(&used)).then_some(used)
+}
+
+fn assumed_stride(shape: Shape, image: &ImageUse, written: &[bool]) -> Option<usize> {
+    let size = shape.pixel.size();
     // A kernel for smaller pixels covers the start of each row, or of a packed buffer.
-    let (line, neighbour) = match image.form.is_strided() {
+    let (line, neighbour) = match image.form.is_strided() || image.form == Form::Parent {
         true => (&*fold(written, shape.row_bytes()), 1),
         false => (written, shape.cols + 1),
     };
@@ -92,7 +100,6 @@ fn assumed_pixel_size(shape: Shape, image: &ImageUse, written: &[bool]) -> Optio
 mod tests {
     use opencv::core::{CV_8UC1, CV_8UC3, CV_8UC4, CV_16UC1};
 
-    use super::super::argument::Form;
     use super::*;
     use crate::pixel::PixelType;
 

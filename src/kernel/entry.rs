@@ -9,6 +9,7 @@ use opencl3::types::{cl_command_queue, cl_event};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::indexing::{Indexing, Typed};
 use super::range::Range;
 use crate::context::pocl::{self, Variant};
 use crate::context::{Mem, cl};
@@ -56,13 +57,16 @@ struct Arguments {
 
 pub(crate) struct Entry {
     pub compiled: Arc<Compiled>,
-    index: usize,
+    /// Its place among the program's kernels.
+    pub index: usize,
     /// For each device that it was built for.
     limits: Vec<Limits>,
     /// OpenCL keeps arguments in the kernel, so setting them and enqueueing is one step.
     arguments: Mutex<Arguments>,
     /// For each of the context's devices.
     bounded: Box<[OnceLock<Option<Entry>>]>,
+    indexing: OnceLock<Indexing>,
+    macro_types: OnceLock<Vec<(usize, Typed)>>,
 }
 
 impl Entry {
@@ -89,7 +93,27 @@ impl Entry {
         let held = signatures[index].parameters.iter().map(|_| Held::default()).collect();
         let arguments = Mutex::new(Arguments { kernel: kernel.into(), held });
         let bounded = program.ctx.devices().iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { compiled: program.compiled.clone(), index, limits, arguments, bounded })
+        let (compiled, (indexing, macro_types)) = (program.compiled.clone(), Default::default());
+        Ok(Self { compiled, index, limits, arguments, bounded, indexing, macro_types })
+    }
+
+    pub fn indexing(&self) -> &Indexing {
+        let group = self.limits[0].required_group;
+        self.indexing.get_or_init(|| Indexing::read(self.compiled.unit(), self.signature(), group))
+    }
+
+    /// The parameters that it uses through the pixel macros' types.
+    pub(super) fn macro_types(&self) -> &[(usize, Typed)] {
+        self.macro_types.get_or_init(|| {
+            let mut types = Vec::new();
+            if Indexing::has_pixel_macros(self.compiled.unit()) {
+                for site in self.indexing().sites.iter().flatten() {
+                    let found = site.typed.map(|typed| (site.parameter, typed));
+                    types.extend(found.filter(|found| !types.contains(found)));
+                }
+            }
+            types
+        })
     }
 
     /// The form that [skips work-items past a size](Compiled::bounded), if it can have one.

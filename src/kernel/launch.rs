@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use super::Kernel;
 use super::argument::{Access, Argument, Form, Given, ImageUse, KernelData};
 use super::call::{Call, Timings};
-use super::check;
 use super::coverage::Coverage;
+use super::{check, guard};
 use crate::context::{Context, Event, mem_info};
 use crate::error::Result;
 use crate::memory::{Image, Image2D, ImageMut, Input, Job, Output, Shape, View};
@@ -67,6 +67,16 @@ enum Memory<'a> {
     Buffer(cl_mem),
 }
 
+impl Memory<'_> {
+    fn image(&self) -> Option<Image<'_>> {
+        match self {
+            Self::Read(input) => Some(*input),
+            Self::Write(output) => Some(output.image()),
+            Self::Buffer(_) => None,
+        }
+    }
+}
+
 macro_rules! outputs {
     ($($(#[$doc:meta])* $name:ident: $access:ident, $form:ident;)*) => {$(
         $(#[$doc])*
@@ -93,7 +103,8 @@ impl<'a> Launch<'a> {
         self.bind(ImageUse::new(Access::Read, Form::NoSize), Memory::Read(image.image()))
     }
 
-    /// An input, as a bare pointer; null if it is empty. A region needs [`packed`](Self::packed).
+    /// An input, as a bare pointer; null if it is empty. A region needs
+    /// [`parent`](Self::parent) or [`packed`](Self::packed).
     pub fn read_ptr(self, image: &'a impl Input) -> Self {
         if image.image().is_empty() {
             return self.null();
@@ -106,13 +117,15 @@ impl<'a> Launch<'a> {
         write: Write, Sized;
         /// An output, as pointer, step and offset.
         write_no_size: Write, NoSize;
-        /// An output, as a bare pointer. A region needs [`packed`](Self::packed).
+        /// An output, as a bare pointer. A region needs
+        /// [`parent`](Self::parent) or [`packed`](Self::packed).
         write_ptr: Write, Pointer;
         /// An image changed in place, as pointer, step, offset, rows and cols.
         read_write: ReadWrite, Sized;
         /// An image changed in place, as pointer, step and offset.
         read_write_no_size: ReadWrite, NoSize;
-        /// An image changed in place, as a bare pointer. A region needs [`packed`](Self::packed).
+        /// An image changed in place, as a bare pointer. A region needs
+        /// [`parent`](Self::parent) or [`packed`](Self::packed).
         read_write_ptr: ReadWrite, Pointer;
     }
 
@@ -125,8 +138,17 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// Lets the last bare pointer be a region: the kernel sees a copy without gaps between rows,
-    /// which is copied back if it is an output.
+    /// Lets the last bare pointer be a region of a `UMat`, as OpenCV's `PtrReadOnly` and its like
+    /// do: the kernel gets the start of the parent's buffer, and other arguments must tell it the
+    /// step and the corner. It may read all of the parent, and write the region.
+    pub fn parent(self) -> Self {
+        self.adjust("parent() follows read_ptr, write_ptr or read_write_ptr", |image| {
+            std::mem::replace(&mut image.form, Form::Parent) == Form::Pointer
+        })
+    }
+
+    /// Lets the last bare pointer be a region, for a kernel that knows nothing of its parent: it
+    /// sees a copy without gaps between rows, which is copied back if it is an output.
     pub fn packed(self) -> Self {
         self.adjust("packed() follows read_ptr, write_ptr or read_write_ptr", |image| {
             std::mem::replace(&mut image.form, Form::Packed) == Form::Pointer
@@ -253,7 +275,7 @@ impl<'a> Launch<'a> {
         self.in_job(|call, job, views| unsafe { call.run_timed(job, views) })
     }
 
-    /// Rehearses the kernel twice on poisoned copies inside guard bands, then runs it.
+    /// Rehearses the kernel twice on copies inside guard bands, then runs it.
     ///
     /// A write outside an image or region, or into an input, is an [`Error::StrayWrite`], and the
     /// real images are then untouched. Otherwise the result says how much of each output the
@@ -266,8 +288,10 @@ impl<'a> Launch<'a> {
     /// the image's own size after it.
     #[track_caller]
     pub unsafe fn run_guarded(self) -> Result<Vec<Coverage>> {
+        let has_parent = |memory: &Memory<'_>| memory.image().is_some_and(guard::has_parent);
+        let parents: Vec<_> = self.memory.iter().map(has_parent).collect();
         // SAFETY: passed on to the caller.
-        self.in_job(|call, job, views| unsafe { call.run_guarded(job, views) })
+        self.in_job(|call, job, views| unsafe { call.run_guarded(job, views, &parents) })
     }
 
     fn push(mut self, argument: Argument<'a>) -> Self {
@@ -346,19 +370,12 @@ fn acquire<'a>(
     job: &mut Job<'a>,
     role: &dyn Display,
 ) -> Result<View> {
-    // Sending a `Mat` packs it, which a kernel that was given the `Mat`'s own step would not know.
-    let host_layout = match &memory {
-        _ if image.form != Form::Pointer => None,
-        Memory::Read(host @ Image::Host(_)) => Some(host.layout(role)?),
-        Memory::Write(output) if matches!(output.image(), Image::Host(_)) => {
-            Some(output.image().layout(role)?)
-        }
-        _ => None,
-    };
-    if let Some(layout) = host_layout.filter(|layout| !layout.is_packed())
+    if let Some(host @ Image::Host(_)) = memory.image()
+        && matches!(image.form, Form::Pointer | Form::Parent)
         && index < call.entry.signature().parameters.len()
     {
-        return Err(call.mismatch(index, format!("a {} image{}", layout.shape, check::NOT_PACKED)));
+        let fit = check::host_image(image.form, &host.layout(role)?, host.is_region());
+        fit.map_err(|given| call.mismatch(index, given))?;
     }
     match memory {
         Memory::Read(input) => job.read(input, role),

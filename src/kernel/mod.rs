@@ -8,6 +8,7 @@ mod coverage;
 mod entry;
 mod grouping;
 mod guard;
+mod indexing;
 mod launch;
 mod range;
 
@@ -23,6 +24,8 @@ pub use call::Timings;
 pub use compare::{Difference, first_difference};
 pub use coverage::Coverage;
 pub(crate) use entry::{Entry, Slot};
+pub(crate) use guard::has_parent;
+pub(crate) use indexing::{Indexing, Polynomial, Site, Symbol};
 pub use launch::Launch;
 pub(crate) use range::Range;
 

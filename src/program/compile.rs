@@ -39,6 +39,13 @@ pub(crate) struct Compiled {
     pub(super) recipe: Option<Recipe>,
 }
 
+impl Compiled {
+    /// The source of a caller's program, with its macros and includes.
+    pub fn unit(&self) -> &str {
+        self.recipe.as_ref().map_or("", |recipe| &recipe.unit)
+    }
+}
+
 /// All that the compiler was given.
 pub(super) struct Recipe {
     pub unit: String,

@@ -42,6 +42,11 @@ impl<'a> Token<'a> {
     pub fn is(&self, text: &str) -> bool {
         self.text() == text
     }
+
+    /// Whether nothing stands between `previous` and this.
+    pub fn follows(&self, previous: &Self) -> bool {
+        previous.onward.len() - previous.length == self.onward.len()
+    }
 }
 
 /// Every token. Spaces and comments are left out.

@@ -72,11 +72,7 @@ pub(super) fn recognise(signature: &Signature, named: &[&str]) -> Result<Vec<Par
                 let Some(&(access, form)) = images.next() else { continue };
                 check_direction(parameter, access, is_const)?;
                 parts.push(Part::Image { access, form, target, shares_size: form == Form::Packed });
-                numbers_left = match form {
-                    Form::Sized => 4,
-                    Form::NoSize => 2,
-                    Form::Pointer | Form::Packed => 0,
-                };
+                numbers_left = form.numbers();
             }
             _ if numbers_left > 0 => {
                 numbers_left -= 1;

@@ -1,19 +1,23 @@
 //! The one-call entry point.
 
+mod fit;
 mod form;
+mod plan;
 mod scan;
+mod terms;
 
 use std::panic::Location;
 
+use plan::Plan;
 pub use scan::Scan;
-use scan::{Plan, Target};
+use scan::Target;
 
 use crate::context::{AsContext, Context};
 use crate::error::Result;
 use crate::kernel::Entry;
 use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
 use crate::pixel::PixelType;
-use crate::program::Memo;
+use crate::program::{Memo, tokens};
 
 /// Runs the kernel `name` of `source` over `image` and returns the result, of the same kind, size
 /// and type. The program is cached. A `UMat` is read in place and the work is only queued.
@@ -30,7 +34,10 @@ use crate::program::Memo;
 /// (src, dst, width, height), (src, dst, rows, cols)  rows packed, without gaps
 /// ```
 ///
-/// A source that mentions `CVCL_` gets macros for the pixel type, so that it serves every type:
+/// So is a kernel whose source shows that it would miss pixels: one that takes dimension 0 for the
+/// row or for an index into the whole image, or that steps through smaller pixels than the image's.
+///
+/// A source that uses a `CVCL_` name gets macros for the pixel type, so that it serves every type:
 ///
 /// ```
 /// use opencv::core::{Mat, Vec3b};
@@ -140,9 +147,8 @@ fn prepare(
 ) -> Result<std::sync::Arc<(Entry, Plan)>> {
     let kernels = ctx.state::<Memo<String, Kernels>>().get(source, || {
         // The macros may be used in an included file.
-        let includes =
-            |line: &str| line.split_once('#').is_some_and(|(_, rest)| rest.contains("include"));
-        let uses_macros = source.contains("CVCL_") || source.lines().any(includes);
+        let uses_macros = tokens::words(source).any(|word| word.starts_with("CVCL_"))
+            || tokens::directives(source).any(|directive| directive.reads_a_file());
         Ok(Kernels { uses_macros, by_types: Memo::default() })
     })?;
     let types = kernels.uses_macros.then_some(types);
@@ -152,7 +158,7 @@ fn prepare(
             program = program.pixel_macros(from.typ(), to.typ());
         }
         let entry = Entry::new(&program.build()?, name)?;
-        let plan = Plan::new(entry.signature(), &[])?;
+        let plan = Plan::new(&entry, &[])?;
         Ok((entry, plan))
     })
 }

@@ -4,15 +4,16 @@ use std::str::FromStr;
 
 use smallvec::SmallVec;
 
-use super::form::{self, Part};
+use super::form::Part;
+use super::plan::{Plan, parameter_index};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::kernel::{
-    Access, Argument, Call, Coverage, Entry, Form, Given, ImageUse, Kernel, KernelData,
+    Access, Argument, Call, Coverage, Entry, Given, ImageUse, Kernel, KernelData, has_parent,
 };
-use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Output, SOURCE, Shape, View};
+use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Output, SOURCE, View};
 use crate::pixel::{PixelType, ScalarType, VectorType};
-use crate::program::{DataType, ParameterKind, Signature};
+use crate::program::{DataType, ParameterKind};
 
 /// A kernel bound as [`scan_kernel`](crate::scan_kernel) binds it, with values for any further
 /// parameters.
@@ -87,7 +88,7 @@ impl<'a> Scan<'a> {
     /// The kernel stays inside both images and does not write the source.
     #[track_caller]
     pub unsafe fn run(&self, source: &impl Input, destination: &mut impl Output) -> Result<()> {
-        let plan = Plan::new(self.kernel.signature(), &self.names)?;
+        let plan = Plan::cached(&self.kernel.ctx, &self.kernel.entry, &self.names)?;
         // SAFETY: passed on to the caller.
         self.target().with_call(
             &plan,
@@ -97,7 +98,8 @@ impl<'a> Scan<'a> {
         )
     }
 
-    /// Like [`run`](Self::run), as a [guarded run](crate::Launch::run_guarded).
+    /// Like [`run`](Self::run), as a [guarded run](crate::Launch::run_guarded). With an empty
+    /// destination, it also refuses writes that look like those of a kernel for smaller pixels.
     ///
     /// # Safety
     /// The kernel strays no further than the guard bands.
@@ -107,14 +109,23 @@ impl<'a> Scan<'a> {
         source: &impl Input,
         destination: &mut impl Output,
     ) -> Result<Coverage> {
-        let plan = Plan::new(self.kernel.signature(), &self.names)?;
+        let parents = [source.image(), destination.image()].map(has_parent);
+        let is_new = destination.image().is_empty();
+        let plan = Plan::cached(&self.kernel.ctx, &self.kernel.entry, &self.names)?;
         self.target().with_call(
             &plan,
             source.image(),
             destination.image_mut(),
             |call, job, views| {
+                // A kernel that works in place has only the destination.
+                let parents = &parents[parents.len() - views.len()..];
                 // SAFETY: passed on to the caller. Every form has exactly one output.
-                Ok(unsafe { call.run_guarded(job, views) }?.remove(0))
+                let coverage = unsafe { call.run_guarded(job, views, parents) }?.remove(0);
+                if is_new {
+                    let verdict = plan.judge(&coverage, views[0].shape());
+                    verdict.map_err(|reason| call.entry.refuse(reason))?;
+                }
+                Ok(coverage)
             },
         )
     }
@@ -123,13 +134,6 @@ impl<'a> Scan<'a> {
         let Kernel { ctx, entry, pixel_types } = self.kernel;
         Target { ctx, entry, pixel_types, values: &self.values }
     }
-}
-
-fn parameter_index(signature: &Signature, name: &str) -> Result<usize> {
-    signature.parameters.iter().position(|p| p.name == name).ok_or_else(|| Error::Launch {
-        kernel: signature.name.clone(),
-        reason: format!("it has no parameter `{name}`: `{signature}`"),
-    })
 }
 
 fn parse(ty: VectorType, text: &str) -> Option<Vec<u8>> {
@@ -156,61 +160,6 @@ fn parse(ty: VectorType, text: &str) -> Option<Vec<u8>> {
         ScalarType::Half => None,
     };
     bytes.filter(|bytes| bytes.len() == usize::from(ty.lanes) * ty.scalar.size())
-}
-
-/// A recognised signature.
-pub(super) struct Plan(Vec<Part>);
-
-impl Plan {
-    pub fn new(signature: &Signature, named: &[&str]) -> Result<Self> {
-        for (number, name) in named.iter().enumerate() {
-            parameter_index(signature, name)?;
-            if named[..number].contains(name) {
-                let reason = format!("`{name}` is given two values");
-                return Err(Error::Launch { kernel: signature.name.clone(), reason });
-            }
-        }
-        let parts = form::recognise(signature, named);
-        parts
-            .map(Self)
-            .map_err(|reason| Error::Signature { signature: signature.to_string(), reason })
-    }
-
-    /// What the launch's own checks cannot know: that here `cols` always counts pixels.
-    fn check(&self, source: Shape, destination: Shape) -> Result<(), String> {
-        for part in &self.0 {
-            let Part::Image { access, form, target, shares_size } = *part else { continue };
-            if access == Access::ReadWrite && source != destination {
-                return Err(format!(
-                    "it works in place, so the destination must be {source} like the source, not {destination}"
-                ));
-            }
-            if shares_size && !source.same_size(destination) {
-                return Err(format!(
-                    "it takes one size for both images, but they are {source} and {destination}"
-                ));
-            }
-            let pixel = if access == Access::Read { source.pixel } else { destination.pixel };
-            let fits = match target {
-                // Without a step in bytes, a byte pointer is indexed by pixel.
-                DataType::Numeric(ty) if ty.lanes == 1 => {
-                    form != Form::Packed || ty.scalar == pixel.scalar
-                }
-                DataType::Numeric(ty) => ty.lanes == 3 || ty.size() == pixel.size(),
-                DataType::Struct(size) => size == pixel.size(),
-                DataType::Void | DataType::Unknown => true,
-            };
-            if !fits {
-                let target = if let DataType::Numeric(ty) = target {
-                    ty.to_string()
-                } else {
-                    "a struct".into()
-                };
-                return Err(format!("its pointer to {target} does not fit {pixel} pixels"));
-            }
-        }
-        Ok(())
-    }
 }
 
 /// A kernel with the values for its named parameters.
@@ -248,7 +197,7 @@ impl<'a> Target<'a> {
             // Only a kernel that demands a work-group size is run past its edges.
             call.round_up = self.entry.limits(job).required_group.is_some();
             let mut views = SmallVec::<[View; 2]>::new();
-            for part in &plan.0 {
+            for part in &plan.parts {
                 call.arguments.push(match *part {
                     Part::Image { access, form, .. } => {
                         views.push(match access {

@@ -107,6 +107,26 @@ fn a_gray_kernel_is_refused_for_a_later_colour_image() {
 }
 
 #[test]
+fn a_dark_or_square_first_image_hides_no_fault() {
+    let sandbox = Sandbox::new();
+    let dark = |typ| Mat::new_rows_cols_with_default(9, 9, typ, Scalar::all(0.0)).unwrap();
+    sandbox.save("dark.png", &dark(CV_8UC3));
+    sandbox.noise("colour.png", CV_8UC3);
+    sandbox.write("bright.cl", gray_kernel("bright", "if (IN > 200) OUT = 255;"));
+    sandbox.expect("run bright.cl dark.png colour.png -o out --jobs 1", 1, &["1-byte", "2 of 2"]);
+
+    sandbox.save("square.png", &dark(CV_8UC1));
+    sandbox.noise("wide.png", CV_8UC1);
+    let swap = "x = get_global_id(1), y = get_global_id(0); if (x < cols && y < rows) OUT = IN;";
+    sandbox.write("swap.cl", gray_kernel("swap", swap));
+    sandbox.expect("run swap.cl square.png wide.png -o out --jobs 1", 1, &["for the column"]);
+    assert_eq!(sandbox.list("out"), ["square.png"]);
+
+    sandbox.write("flat.cl", gray_kernel("flat", "y = x / cols; x %= cols; OUT = IN;"));
+    sandbox.expect("run flat.cl wide.png -o flat.png", 1, &["index into the whole image"]);
+}
+
+#[test]
 fn skipped_pixels_are_zero_in_every_image() {
     let sandbox = Sandbox::new();
     let filled = |value| Mat::new_rows_cols_with_default(9, 12, CV_8UC1, Scalar::all(value));

@@ -65,6 +65,15 @@ fn a_whole_kernel_is_a_stage() {
 }
 
 #[test]
+fn a_gray_kernel_is_refused_for_a_colour_stage() {
+    let colour = noise(&mut Rng::with_seed(22), Size::new(9, 5), CV_8UC3);
+    for (typ, image) in [(CV_8UC3, "destination is 8UC3"), (CV_8UC1, "source is 8UC3")] {
+        let chain = pipeline(CV_8UC3, |input| unsafe { input.kernel(INVERT, "invert", typ) });
+        assert_error(chain.run(&colour, &mut Mat::default()), &["stage 1", "1-byte", image]);
+    }
+}
+
+#[test]
 fn pixels_that_a_kernel_leaves_are_zero() {
     let idle = "__kernel void idle(__global const uchar* src, __global uchar* dst, int width, int height) {}";
     let chain = pipeline(CV_8UC1, |input| unsafe {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use anyhow::{Context as _, Result, bail};
-use cvcl::{Context, Coverage, Kernel, PixelType, Program, Source};
+use cvcl::{Context, Kernel, PixelType, Program, Source};
 use opencv::core::{CV_8UC1, CV_8UC3, UMat};
 use opencv::prelude::*;
 
@@ -28,10 +28,8 @@ impl KernelFile {
     /// Prints the compiler's warnings and the kernels' signatures.
     pub fn check(&self, ctx: &Context) -> Result<()> {
         // With no image at hand, a file passes if it suits either of the two usual types.
-        let program = self.build(CV_8UC3, ctx).or_else(|error| {
-            let uses_macros = self.source.text().contains("CVCL_");
-            uses_macros.then(|| self.build(CV_8UC1, ctx).ok()).flatten().ok_or(error)
-        })?;
+        let program = self.build(CV_8UC3, ctx);
+        let program = program.or_else(|error| self.build(CV_8UC1, ctx).map_err(|_| error))?;
         if !program.log().trim().is_empty() {
             report(program.log().trim_end());
         }
@@ -103,7 +101,10 @@ impl Processor for Runner {
             // SAFETY: the user who names a kernel vouches for it, as for any program they start.
             let coverage =
                 clock.time(Phase::Guard, || unsafe { scan.run_guarded(sample, &mut result) });
-            judge(&coverage.map_err(with_advice)?, &kernel.signature().name, pixel)?;
+            let coverage = coverage.map_err(with_advice)?;
+            if coverage.unwritten > 0 {
+                report(format_args!("note: kernel `{}`, {coverage}", kernel.signature().name));
+            }
             self.passed_guard.insert(pixel);
             guarded = top.is_none().then_some(result);
         }
@@ -141,20 +142,4 @@ fn with_advice(error: cvcl::Error) -> anyhow::Error {
         }
         _ => error.into(),
     }
-}
-
-fn judge(coverage: &Coverage, kernel: &str, pixel: PixelType) -> Result<()> {
-    if let Some(assumed) = coverage.assumed_pixel_size {
-        bail!(
-            "kernel `{kernel}` seems to be written for {assumed}-byte pixels, but the image is \
-             {pixel}, with {} channel(s) in {} bytes ({coverage}); convert the image first, as \
-             with `image-scan apply gray`, or use CVCL_LOAD and CVCL_STORE, which serve every type",
-            pixel.channels(),
-            pixel.size()
-        );
-    }
-    if coverage.unwritten > 0 {
-        report(format_args!("note: kernel `{kernel}`, {coverage}"));
-    }
-    Ok(())
 }
