@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::kernel::Entry;
 use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
 use crate::pixel::PixelType;
-use crate::program::{Memo, tokens};
+use crate::program::{Memo, Source};
 
 /// Runs the kernel `name` of `source` over `image` and returns the result, of the same kind, size
 /// and type. The program is cached. A `UMat` is read in place and the work is only queued.
@@ -146,9 +146,7 @@ fn prepare(
     types: [PixelType; 2],
 ) -> Result<std::sync::Arc<(Entry, Plan)>> {
     let kernels = ctx.state::<Memo<String, Kernels>>().get(source, || {
-        // The macros may be used in an included file.
-        let uses_macros = tokens::words(source).any(|word| word.starts_with("CVCL_"))
-            || tokens::directives(source).any(|directive| directive.reads_a_file());
+        let uses_macros = Source::from(source).may_use_pixel_macros();
         Ok(Kernels { uses_macros, by_types: Memo::default() })
     })?;
     let types = kernels.uses_macros.then_some(types);
