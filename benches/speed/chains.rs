@@ -7,7 +7,7 @@ use cvcl::{Context, Pipeline, Stage};
 use opencv::core::{self, *};
 use opencv::imgproc::*;
 
-use crate::operation::Operation;
+use crate::catalogue::Call;
 
 type Peer<T> = Box<dyn Fn(&T, &T, &mut T) -> opencv::Result<()>>;
 type Build = Box<dyn Fn(&Stage, &Stage) -> cvcl::Result<Stage>>;
@@ -136,14 +136,15 @@ fn in_turn<T, E, F: Fn(usize, &Link, [&T; 2], &mut T) -> Result<(), E>>(
     links: &Rc<[Link]>,
     empty: fn() -> T,
     run: F,
-) -> impl Fn(&T, &mut [T]) -> Result<Vec<f64>, E> + use<T, E, F> {
+) -> impl Fn(&[&T], &mut [T]) -> Result<Vec<f64>, E> + use<T, E, F> {
     let (links, between) =
         (links.clone(), RefCell::new(Vec::from_iter(links.iter().map(|_| empty()))));
     move |src, outputs| {
         let between = &mut *between.borrow_mut();
         for (n, link) in links.iter().enumerate() {
             let (earlier, later) = between.split_at_mut(n);
-            let sources = link.back.map(|back| n.checked_sub(back).map_or(src, |at| &earlier[at]));
+            let sources =
+                link.back.map(|back| n.checked_sub(back).map_or(src[0], |at| &earlier[at]));
             run(
                 n,
                 link,
@@ -155,7 +156,7 @@ fn in_turn<T, E, F: Fn(usize, &Link, [&T; 2], &mut T) -> Result<(), E>>(
     }
 }
 
-fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Operation; 2]> {
+fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Call; 2]> {
     let ((fused, stages), links) = (pipeline(&links, ctx)?, Rc::<[Link]>::from(links));
     let alone = |(n, link): (usize, &Link)| {
         let [a, b] = link.back.map(|back| Stage::input(stages[n + 1 - back].pixel().typ()));
@@ -166,38 +167,30 @@ fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Operation;
     let one_by_one = in_turn(&links, UMat::new_def, move |n, _, [a, b], dst| {
         alone[n].call().input(a).input(b).run(dst)
     });
-    let on_host = || in_turn(&links, Mat::default, |_, link, [a, b], dst| (link.mat)(a, b, dst));
+    let on_host = in_turn(&links, Mat::default, |_, link, [a, b], dst| (link.mat)(a, b, dst));
     let t_api = in_turn(&links, UMat::new_def, |_, link, [a, b], dst| (link.t_api)(a, b, dst));
     let whole = fused.clone();
-    let row = |name, ours, t_api| Operation {
-        name,
-        source_type: CV_8UC3,
+    let fused = Call {
+        name: format!("chain {name}, fused"),
+        sources: vec![CV_8UC3.into()],
         outputs: 1,
-        tolerance: 1e-5,
-        ties: 0.0,
-        ours,
-        ours_on_host: {
-            let whole = whole.clone();
-            Box::new(move |src, outputs, _| whole.run(src, &mut outputs[0]).map(|()| Vec::new()))
-        },
-        t_api,
-        mat: Box::new(on_host()),
+        ours: form!(|[src], [dst], _| fused.run(src, dst)),
+        ours_on_host: form!(|[src], [dst], _| whole.run(src, dst)),
+        stage: None,
+        t_api: Some(Rc::new(t_api)),
+        mat: Rc::new(on_host),
+        oracle: Default::default(),
     };
-    Ok([
-        row(
-            format!("chain {name}, fused"),
-            Box::new(move |src, outputs, _| fused.run(src, &mut outputs[0]).map(|()| Vec::new())),
-            Some(Box::new(t_api)),
-        ),
-        row(
-            format!("chain {name}, one by one"),
-            Box::new(move |src, dst, _| one_by_one(src, dst)),
-            None,
-        ),
-    ])
+    let one_by_one = Call {
+        name: format!("chain {name}, one by one"),
+        ours: Rc::new(move |src, dst, _| one_by_one(src, dst)),
+        t_api: None,
+        ..fused.clone()
+    };
+    Ok([fused, one_by_one].map(|call| call.within(1e-5)))
 }
 
-pub fn all(ctx: &Context) -> cvcl::Result<Vec<Operation>> {
+pub fn all(ctx: &Context) -> cvcl::Result<Vec<Call>> {
     let square = Size::new(3, 3);
     let erode = || link!(|a, dst| a.erode(square), erode_def(a, dst, &Mat::default()));
     let dilate = link!(|a, dst| a.dilate(square), dilate_def(a, dst, &Mat::default()));

@@ -9,6 +9,8 @@ use cvcl::Context;
 use opencv::core::{self, AccessFlag, CV_8UC1, KernelArg, Mat, ProgramSource, Size, UMat};
 use opencv::prelude::*;
 
+use crate::catalogue::Call;
+use crate::catalogue::call::kept;
 use crate::measure::{median, micros, per_call};
 use crate::report::Report;
 use crate::workload::{Content, Workload};
@@ -74,7 +76,7 @@ pub fn images(ctx: &Context, size: Size) -> Result<(UMat, UMat, Mat)> {
 }
 
 /// An OpenCV kernel cannot be queued twice, so each launch makes one from the cached program.
-pub fn through_opencv(source: &ProgramSource, src: &UMat, dst: &mut UMat) -> opencv::Result<()> {
+fn through_opencv(source: &ProgramSource, src: &UMat, dst: &mut UMat) -> opencv::Result<()> {
     let mut kernel = core::Kernel::new_def("invert", source)?;
     let next = kernel.set_kernel_arg(0, &KernelArg::read_only_no_size_def(src)?)?;
     kernel.set_kernel_arg(next, &KernelArg::write_only_def(dst)?)?;
@@ -132,4 +134,19 @@ fn routes(ctx: &Context) -> Result<Vec<Route<'_>>> {
         ("scan_kernel_into", Box::new(scan)),
         ("cv::ocl::Kernel", Box::new(opencv)),
     ])
+}
+
+/// A caller's kernel, beside the same one through `cv::ocl::Kernel`.
+pub fn own_kernel() -> Result<Call> {
+    let source = kept(ProgramSource::from_str(INVERT)?);
+    Ok(Call {
+        t_api: Some(form!(|[src], [dst]| through_opencv(source, src, dst))),
+        ..call!(
+            scan_kernel_into(),
+            [CV_8UC1],
+            // SAFETY: `invert` guards its edges.
+            |[src], [dst], ctx| unsafe { cvcl::scan_kernel_into(src, dst, INVERT, "invert", ctx) },
+            on_host(core::bitwise_not_def(src, dst))
+        )
+    })
 }

@@ -1,17 +1,17 @@
 //! Times `cvcl` beside its peers. `docs/performance.md` gives the method.
 
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+#[macro_use]
+#[path = "../../tests/catalogue/mod.rs"]
+mod catalogue;
+
 mod chains;
 mod launches;
-mod loops;
 mod measure;
-#[macro_use]
-mod operation;
-mod operations;
 mod overheads;
-#[path = "../../tests/support/portable.rs"]
-mod portable;
 mod report;
-mod rows;
 mod streams;
 mod sweep;
 mod workload;
@@ -100,11 +100,11 @@ fn main() -> Result<()> {
         let nvidia = options.nvidia.as_deref().map(|program| measure::nvidia(program, size));
         let nvidia = nvidia.transpose()?.unwrap_or_default();
         report.heading(&workload);
-        let rows = operations::all().into_iter().chain(chains::all(&ctx)?);
-        for operation in rows.filter(|operation| wanted(&operation.name)) {
-            let timed = workload.time(&operation, !options.no_opencv, &ctx);
-            let mut row = timed.with_context(|| operation.name.clone())?;
-            row.nvidia = nvidia.get(&operation.name).copied();
+        let rows = catalogue::rows().chain(chains::all(&ctx)?);
+        for call in rows.filter(|call| wanted(&call.name)) {
+            let timed = workload.time(&call, !options.no_opencv, &ctx);
+            let mut row = timed.with_context(|| call.name.clone())?;
+            row.nvidia = nvidia.get(&call.name).copied();
             report.row(row);
         }
     }

@@ -1,18 +1,21 @@
-//! The images that an operation is timed on, and the timing of one operation.
+//! The images that a call is timed on, and the timing of one call.
 
 use std::fmt;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result};
 use cvcl::Context;
 use opencl3::memory::ClMem;
 use opencv::core::{self, Mat, Rect, Scalar, Size, UMat};
 use opencv::imgproc;
 use opencv::prelude::*;
+use smallvec::SmallVec;
 
+use crate::catalogue::call::{Call, Ours, Source};
+use crate::catalogue::oracle::Results;
 use crate::measure::{micros, per_call};
-use crate::operation::Operation;
 use crate::report::Row;
+use crate::support::host_region;
 
 /// The buffers in rotation hold this much, several times any cache.
 const ROTATION_BYTES: usize = 192 << 20;
@@ -46,8 +49,21 @@ impl fmt::Display for Workload {
     }
 }
 
-/// A source, then an operation's outputs.
-type Set<T> = (T, Vec<T>);
+/// A parent, and an image's place in it.
+type Placed = (Mat, Rect);
+
+/// The images of one call.
+struct Set<T> {
+    sources: Vec<T>,
+    outputs: Vec<T>,
+}
+
+impl<T> Set<T> {
+    /// As a call takes them, and without allocating while the clock runs.
+    fn split(&mut self) -> (SmallVec<[&T; 4]>, &mut [T]) {
+        (self.sources.iter().collect(), &mut self.outputs)
+    }
+}
 
 impl Workload {
     /// Values span 0 to 255 whatever the depth.
@@ -91,11 +107,24 @@ impl Workload {
         )
     }
 
-    /// Sets of images shaped like `source` and `outputs`, each made by `make` from a parent.
+    pub fn sources(&self, call: &Call) -> Result<Vec<Placed>> {
+        let source = |source: &Source| {
+            let made = source.make.map(|make| make(&mut fastrand::Rng::with_seed(2), self.size));
+            let (size, rect) = self.place(made.as_ref().map_or(Ok(self.size), Mat::size)?);
+            let mut parent = self.image(size, source.typ)?;
+            if let Some(made) = made {
+                made.copy_to(&mut parent.roi_mut(rect)?)?;
+            }
+            Ok((parent, rect))
+        };
+        call.sources.iter().map(source).collect()
+    }
+
+    /// Sets of images shaped like `sources` and `outputs`, each made by `make` from a parent.
     fn sets<T>(
         &self,
         count: usize,
-        source: &Mat,
+        sources: &[Placed],
         outputs: &[Mat],
         make: impl Fn(&Mat, Rect) -> Result<T>,
     ) -> Result<Vec<Set<T>>> {
@@ -105,101 +134,90 @@ impl Workload {
         };
         let set = |_| {
             let outputs = outputs.iter().map(output).collect::<Result<_>>()?;
-            Ok((make(source, self.place(self.size).1)?, outputs))
+            let sources = sources.iter().map(|(parent, rect)| make(parent, *rect));
+            Ok(Set { sources: sources.collect::<Result<_>>()?, outputs })
         };
         (0..count).map(set).collect()
     }
 
-    /// Times ours and checks its results against OpenCV's on the CPU, then times the peers.
-    pub fn time(&self, operation: &Operation, with_opencv: bool, ctx: &Context) -> Result<Row> {
-        let source = self.image(self.place(self.size).0, operation.source_type)?;
-        let mut expected = vec![Mat::default(); operation.outputs];
-        let numbers =
-            (operation.mat)(&host_region(&source, self.place(self.size).1)?, &mut expected)?;
+    /// Times ours and holds its results to the call's oracle, then times the peers.
+    pub fn time(&self, call: &Call, with_opencv: bool, ctx: &Context) -> Result<Row> {
+        let sources = self.sources(call)?;
+        let regions: Vec<_> =
+            sources.iter().map(|(parent, rect)| host_region(parent, *rect)).collect();
+        let expected = call.expected(&Vec::from_iter(&regions))?;
 
-        let written: usize =
-            expected.iter().map(|mat| mat.total() * mat.elem_size().unwrap_or(0)).sum();
-        let traffic = self.size.area() as usize * source.elem_size()? + written;
+        let bytes = |mat: &Mat| mat.total() * mat.elem_size().unwrap_or(0);
+        let traffic: usize = regions.iter().chain(&expected.images).map(bytes).sum();
         let count = ROTATION_BYTES.div_ceil(traffic).clamp(2, MOST_SETS);
-        let mut sets = self.sets(count, &source, &expected, |parent, rect| {
+        let mut sets = self.sets(count, &sources, &expected.images, |parent, rect| {
             let mut whole = UMat::new_def();
             cvcl::ops::copy(parent, &mut whole, ctx)?;
             Ok(UMat::copy(&whole.roi(rect)?)?)
         })?;
         let host_count = if with_opencv || self.on_host { count } else { 0 };
-        let mut host_sets = self.sets(host_count, &source, &expected, host_region)?;
+        let mut host_sets = self.sets(host_count, &sources, &expected.images, |parent, rect| {
+            Ok(host_region(parent, rect))
+        })?;
 
         ctx.release_scratch();
-        let reference = (operation, &*expected, &*numbers);
-        let [first_call, cvcl] = match self.on_host {
-            true => time_ours(&mut host_sets, &operation.ours_on_host, reference, ctx)?,
-            false => time_ours(&mut sets, &operation.ours, reference, ctx)?,
+        let ([first_call, cvcl], actual) = match self.on_host {
+            true => time_ours(&mut host_sets, &call.ours_on_host, ctx)?,
+            false => time_ours(&mut sets, &call.ours, ctx)?,
         };
         let scratch_bytes = ctx.scratch_bytes();
+        call.judge(&regions[0], &actual, &expected).context("wrong result")?;
 
-        let t_api = operation.t_api.as_ref().filter(|_| with_opencv).map(|call| {
+        let t_api = call.t_api.as_ref().filter(|_| with_opencv).map(|form| {
             per_call(ctx, count, |n| {
-                let (source, outputs) = &mut sets[n];
                 let host = host_sets.get_mut(n).filter(|_| self.on_host);
-                host.iter().try_for_each(|host| host.0.copy_to(source))?;
-                call(source, outputs)?;
-                let mut results = outputs.iter().zip(host.into_iter().flat_map(|host| &mut host.1));
+                let mut uploads =
+                    host.iter().flat_map(|host| &host.sources).zip(&mut sets[n].sources);
+                uploads.try_for_each(|(from, to)| from.copy_to(to))?;
+                let (sources, outputs) = sets[n].split();
+                form(&sources, outputs)?;
+                let mut results =
+                    outputs.iter().zip(host.into_iter().flat_map(|host| &mut host.outputs));
                 Ok(results.try_for_each(|(from, to)| from.copy_to(to))?)
             })
         });
         let mat = with_opencv.then(|| {
             per_call(ctx, count, |n| {
-                let (source, outputs) = &mut host_sets[n];
-                Ok((operation.mat)(source, outputs).map(drop)?)
+                let (sources, outputs) = host_sets[n].split();
+                Ok((call.mat)(&sources, outputs).map(drop)?)
             })
         });
         let (t_api, mat) = (t_api.transpose()?, mat.transpose()?);
-        let (name, workload) = (operation.name.clone(), self.to_string());
+        let (name, workload) = (call.name.clone(), self.to_string());
         drop(sets);
         let copy = time_copy(ctx, traffic.div_ceil(2), count)?;
         Ok(Row { name, workload, cvcl, t_api, mat, nvidia: None, copy, first_call, scratch_bytes })
     }
 }
 
-/// The first call and a usual one, once the results have been checked.
-fn time_ours<T: cvcl::Input>(
+/// The times of the first call and of a usual one, and what the calls gave.
+fn time_ours<T: core::ToInputArray>(
     sets: &mut [Set<T>],
-    call: impl Fn(&T, &mut [T], &Context) -> cvcl::Result<Vec<f64>>,
-    (operation, images, numbers): (&Operation, &[Mat], &[f64]),
+    form: &Ours<T>,
     ctx: &Context,
-) -> Result<[f64; 2]> {
+) -> Result<([f64; 2], Results)> {
+    let count = sets.len();
+    let mut run = |n: usize| {
+        let (sources, outputs) = sets[n].split();
+        form(&sources, outputs, ctx)
+    };
     ctx.finish()?;
     let start = Instant::now();
-    let ours = call(&sets[0].0, &mut sets[0].1, ctx)?;
+    let numbers = run(0)?;
     ctx.finish()?;
     let first_call = micros(start);
-    let usual =
-        per_call(ctx, sets.len(), |n| Ok(call(&sets[n].0, &mut sets[n].1, ctx).map(drop)?))?;
+    let usual = per_call(ctx, count, |n| Ok(run(n).map(drop)?))?;
 
-    for (actual, expected) in
-        sets[sets.len() - 1].1.iter().zip(images).filter(|pair| !pair.1.empty())
-    {
-        if let Some(difference) = cvcl::first_difference(actual, expected, operation.tolerance)?
-            && difference.count as f64 > (operation.ties * expected.total() as f64).ceil()
-        {
-            bail!("wrong result: {difference}");
-        }
+    let mut images = vec![Mat::default(); sets[0].outputs.len()];
+    for (output, image) in sets[count - 1].outputs.iter().zip(&mut images) {
+        output.input_array()?.copy_to(image)?;
     }
-    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-9 * b.abs() + operation.tolerance;
-    if ours.len() != numbers.len() || !ours.iter().zip(numbers).all(is_close) {
-        bail!("wrong result: {ours:?}, expected {numbers:?}");
-    }
-    Ok([first_call, usual])
-}
-
-/// A region of a copy of `parent`, which it keeps alive.
-fn host_region(parent: &Mat, rect: Rect) -> Result<Mat> {
-    let mut whole = parent.clone();
-    let (bottom, right) = (rect.br().y - whole.rows(), rect.br().x - whole.cols());
-    let mut region = whole.adjust_roi(-rect.y, bottom, -rect.x, right)?;
-    // `GaussianBlur` goes by this flag, which `adjustROI` does not set.
-    region.set_flags(parent.roi(rect)?.flags());
-    Ok(region)
+    Ok(([first_call, usual], Results { images, numbers }))
 }
 
 /// `clEnqueueCopyBuffer`, which reads and writes `bytes`.

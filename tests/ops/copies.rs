@@ -4,7 +4,11 @@ use cvcl::ops;
 use opencl3::memory::CL_MEM_READ_WRITE;
 use opencv::core::*;
 
-use crate::cases::*;
+use crate::catalogue::Draw;
+use crate::catalogue::arithmetic::add_scalar;
+use crate::catalogue::draw::ANY_CHANNELS;
+use crate::catalogue::geometry::copy;
+use crate::placed::{Placed, SETTINGS, Setting};
 use crate::support::fixtures::{buffer_of, crop, pasted, read_buffer, stall};
 use crate::support::*;
 
@@ -25,11 +29,8 @@ fn a_copy_keeps_every_byte_in_every_setting() {
     let mut random = seeded(41);
     for (width, height) in SIZES {
         for setting in SETTINGS {
-            let typ = any_type(&mut random, &[CV_8U, CV_16S, CV_32F, CV_64F]);
-            let case = Case::new(&mut random, Size::new(width, height), typ, setting);
-            let expected = case.host().try_clone().unwrap();
-            let actual = ours!(case, &expected, |src, dst, ctx| ops::copy(src, dst, ctx));
-            assert_same(&actual, &expected, &case.describe());
+            let typ = Draw::any(&mut random).typ(&[CV_8U, CV_16S, CV_32F, CV_64F], ANY_CHANNELS);
+            Placed::new(&mut random, Size::new(width, height), typ, setting).check(&copy(typ));
         }
     }
 }
@@ -58,17 +59,11 @@ fn a_copy_between_overlapping_regions_reads_before_it_writes() {
 fn mats_of_each_size_reach_a_kernel_and_come_back() {
     let mut random = seeded(43);
     for (width, height) in SIZES {
-        let case = Case::new(&mut random, Size::new(width, height), CV_16UC2, Setting::HostRegions);
-        let one = Scalar::all(1.0);
-        agree!(
-            [&case],
-            0.0,
-            (),
-            |src, dst, ctx| ops::add_scalar(src, one, dst, ctx),
-            add_def(src, &one, dst)
-        );
-        let total = ops::sum(&case.host(), ops::NO_MASK, &context()).unwrap();
-        assert_eq!(total, sum_elems(&case.host()).unwrap(), "{}", case.describe());
+        let source =
+            Placed::new(&mut random, Size::new(width, height), CV_16UC2, Setting::HostRegions);
+        source.check(&add_scalar(CV_16UC2, Scalar::all(1.0)));
+        let total = ops::sum(&source.host(), ops::NO_MASK, &context()).unwrap();
+        assert_eq!(total, sum_elems(&source.host()).unwrap(), "{}", source.describe());
     }
 }
 

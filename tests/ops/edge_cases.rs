@@ -3,85 +3,14 @@
 use cvcl::ops::{self, ScanAxis, ScanMode, ScanOperator};
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE};
 use opencv::core::*;
-use opencv::imgproc::{self, *};
+use opencv::imgproc::*;
 
-use crate::cases::*;
+use crate::catalogue::draw::CENTRE;
+use crate::catalogue::plain::values;
 use crate::support::*;
 
 fn flat(size: (i32, i32), typ: i32, value: f64) -> Mat {
     Mat::new_size_with_default(size.into(), typ, Scalar::all(value)).unwrap()
-}
-
-#[test]
-fn a_narrow_window_may_be_as_tall_as_a_wide_one() {
-    let case = Case::new(&mut seeded(81), Size::new(5, 4), CV_32FC4, Setting::Whole);
-    for size in [Size::new(7, 401), Size::new(9, 401)] {
-        agree!(
-            [&case],
-            2e-3,
-            size,
-            |src, dst, ctx| ops::blur(src, dst, size, CENTRE, BORDER_REFLECT, ctx),
-            imgproc::blur(src, dst, size, CENTRE, BORDER_REFLECT)
-        );
-    }
-}
-
-#[test]
-fn narrow_windows_in_two_passes_equal_opencv() {
-    let random = &mut seeded(86);
-    for (typ, width, border) in [
-        (CV_8UC1, 3, BORDER_DEFAULT),
-        (CV_8UC3, 7, BORDER_CONSTANT),
-        (CV_16UC4, 5, BORDER_REPLICATE),
-    ] {
-        let cases = [Setting::Whole, SETTINGS[1]]
-            .map(|how| Case::new(random, Size::new(301, 170), typ, how));
-        let size = Size::new(width, 141);
-        let kernel = imgproc::get_structuring_element_def(MORPH_RECT, size).unwrap();
-        let fill = Scalar::all(7.0);
-        agree!(
-            cases,
-            0.0,
-            "sums",
-            |src, dst, ctx| ops::box_filter(src, dst, CV_32S, size, CENTRE, false, border, ctx),
-            imgproc::box_filter(src, dst, CV_32S, size, CENTRE, false, border)
-        );
-        agree!(
-            cases,
-            0.0,
-            "erode",
-            |src, dst, ctx| ops::erode(src, dst, &kernel, CENTRE, 1, border, fill, ctx),
-            imgproc::erode(src, dst, &kernel, CENTRE, 1, border, fill)
-        );
-        agree!(
-            cases,
-            1.0,
-            "Gaussian",
-            |src, dst, ctx| ops::gaussian_blur(src, dst, size, 0.0, 0.0, border, ctx),
-            portable::opencv_gaussian(src, dst, size, [0.0; 2], border)
-        );
-    }
-}
-
-#[test]
-fn an_empty_kernel_has_an_anchor_only_in_morphology_ex() {
-    let cases = Case::small(&mut seeded(82), CV_8UC1);
-    let (empty, at, border) = (Mat::default(), Point::new(0, 2), BORDER_REPLICATE);
-    let fill = Scalar::default();
-    agree!(
-        cases,
-        0.0,
-        "erode",
-        |src, dst, ctx| ops::erode(src, dst, &empty, at, 1, border, fill, ctx),
-        imgproc::erode(src, dst, &empty, at, 1, border, fill)
-    );
-    agree!(
-        cases,
-        0.0,
-        "morphology_ex",
-        |src, dst, ctx| ops::morphology_ex(src, dst, MORPH_ERODE, &empty, at, 1, border, fill, ctx),
-        imgproc::morphology_ex(src, dst, MORPH_ERODE, &empty, at, 1, border, fill)
-    );
 }
 
 #[test]
@@ -135,20 +64,6 @@ fn small_overlapping_regions_give_the_windows_of_separate_ones() {
         blur_def(&host.roi(from).unwrap(), &mut expected, size).unwrap();
         assert_same(dst, &expected, &format!("{side} to ({x}, {y})"));
     }
-}
-
-/// OpenCV's own filters go wrong here, so the reference has its border made first.
-#[test]
-fn an_anchored_window_taller_than_the_parent_is_reflected() {
-    let parent = noise(&mut seeded(86), Size::new(28, 14), CV_8UC1);
-    let (rect, size, at) = (Rect::new(3, 3, 16, 4), Size::new(3, 17), Point::new(1, 16));
-    let (mut padded, mut expected, mut actual) = (Mat::default(), Mat::default(), Mat::default());
-    copy_make_border_def(&parent, &mut padded, 20, 20, 20, 20, BORDER_DEFAULT).unwrap();
-    let inner = padded.roi(rect + Point::new(20, 20)).unwrap();
-    blur(&inner, &mut expected, size, at, BORDER_DEFAULT).unwrap();
-    ops::blur(&parent.roi(rect).unwrap(), &mut actual, size, at, BORDER_DEFAULT, &context())
-        .unwrap();
-    assert_same(&actual, &expected, "reflected");
 }
 
 /// `host` in a buffer that ends with its last row, and whose rows end in `padding` bytes of 255.

@@ -1,105 +1,23 @@
-//! Histograms, equalisation and Otsu's threshold.
+//! Equalisation and Otsu's threshold on images that random ones do not resemble.
 
-use cvcl::ops::{self, NO_MASK};
-use fastrand::Rng;
+use cvcl::ops;
 use opencv::core::*;
 use opencv::imgproc::{self, *};
 
-use crate::cases::*;
-use crate::reductions::mask_for;
+use crate::catalogue::draw::pick;
+use crate::catalogue::histograms::{equalize_hist, histogram, otsu};
+use crate::placed::{Placed, SETTINGS, check_all};
 use crate::support::*;
 
-fn check_histogram(random: &mut Rng, case: &Case) {
-    let (channels, mask) = (case.parent.channels() as usize, mask_for(random, case));
-    let (mut all, mut masked) = (vec![0.0; 256 * channels], vec![0.0; 256 * channels]);
-    let marks = values(&mask.host());
-    for (at, value) in values(&case.host()).into_iter().enumerate() {
-        let bin = value as usize * channels + at % channels;
-        all[bin] += 1.0;
-        masked[bin] += f64::from(u8::from(marks[at / channels] != 0.0));
-    }
-    let like = Mat::new_rows_cols_with_default(
-        256,
-        1,
-        CV_MAKETYPE(CV_32S, channels as i32),
-        Scalar::all(0.0),
-    )
-    .unwrap();
-    let (what, mask) = (case.describe(), mask.device());
-    assert_eq!(
-        values(&ours!(case, &like, |src, dst, ctx| ops::histogram(src, NO_MASK, dst, ctx))),
-        all,
-        "{what}"
-    );
-    assert_eq!(
-        values(&ours!(case, &like, |src, dst, ctx| ops::histogram(src, Some(&mask), dst, ctx))),
-        masked,
-        "{what}"
-    );
-}
-
 #[test]
-fn histograms_count_every_value() {
-    let mut random = seeded(51);
-    for channels in [1, 3, 4] {
-        for case in Case::some(&mut random, CV_MAKETYPE(CV_8U, channels)) {
-            check_histogram(&mut random, &case);
-        }
-    }
-}
-
-/// Noise, a narrow range, a few values with gaps between them, one value, and a photograph.
-fn varied(random: &mut Rng, typ: i32) -> Vec<Case> {
-    let mut cases = Vec::new();
-    for (divisor, factor) in [(1.0, 1.0), (9.0, 1.0), (100.0, 70.0), (1e6, 0.0)] {
-        for mut case in Case::some(random, typ) {
-            let mut coarse = Mat::default();
-            case.parent.convert_to(&mut coarse, -1, 1.0 / divisor, 0.0).unwrap();
-            coarse.convert_to(&mut case.parent, -1, factor, 20.0).unwrap();
-            cases.push(case);
-        }
-    }
-    let (mut gray, mut parent) = (Mat::default(), Mat::default());
+fn a_photograph_is_equalised_and_thresholded_as_in_opencv() {
+    let (mut gray, mut words) = (Mat::default(), Mat::default());
     cvt_color_def(&photograph(), &mut gray, COLOR_BGR2GRAY).unwrap();
-    gray.convert_to_def(&mut parent, typ).unwrap();
-    cases.push(Case {
-        rect: Rect::new(0, 0, parent.cols(), parent.rows()),
-        parent,
-        setting: Setting::Whole,
-    });
-    cases
-}
-
-fn check_equalisation(cases: &[Case]) {
-    agree!(
-        cases,
-        0.0,
-        "equalize",
-        |src, dst, ctx| ops::equalize_hist(src, dst, ctx),
-        imgproc::equalize_hist(src, dst)
-    );
-}
-
-#[test]
-fn equalisation_equals_opencv() {
-    check_equalisation(&varied(&mut seeded(52), CV_8UC1));
-}
-
-fn check_otsu(cases: &[Case], typ: i32) {
-    agree!(
-        cases,
-        0.0,
-        typ,
-        |src, dst, ctx| ops::otsu(src, dst, 255.0, typ, ctx),
-        imgproc::threshold(src, dst, 0.0, 255.0, typ | THRESH_OTSU)
-    );
-}
-
-#[test]
-fn otsu_equals_opencv() {
-    let mut random = seeded(53);
-    check_otsu(&varied(&mut random, CV_8UC1), THRESH_TRUNC);
-    check_otsu(&varied(&mut random, CV_16UC1), THRESH_BINARY_INV);
+    gray.convert_to_def(&mut words, CV_16U).unwrap();
+    let gray = Placed::whole(gray);
+    gray.check(&equalize_hist());
+    gray.check(&otsu(CV_8UC1, THRESH_TRUNC));
+    Placed::whole(words).check(&otsu(CV_16UC1, THRESH_BINARY_INV));
 }
 
 #[test]
@@ -120,26 +38,22 @@ fn otsu_breaks_ties_as_opencv_does() {
 }
 
 #[test]
-fn small_histograms_equal_their_references() {
-    let mut random = seeded(55);
-    let [whole, region] = Case::small(&mut random, CV_8UC1);
-    check_histogram(&mut random, &region);
-    check_equalisation(&[whole]);
-    check_otsu(&[region], THRESH_BINARY);
+fn small_masked_histograms_equal_opencv() {
+    check_all(&histogram(CV_8UC1, true), &Placed::small(&mut seeded(55), CV_8UC1));
 }
 
 #[test]
 fn otsu_counts_each_pixel_of_a_run_of_equal_values() {
     let mut random = seeded(56);
     for setting in SETTINGS {
-        let mut case = Case::new(&mut random, Size::new(333, 90), CV_16UC1, setting);
-        let values = case.parent.data_typed_mut::<u16>().unwrap();
+        let mut source = Placed::new(&mut random, Size::new(333, 90), CV_16UC1, setting);
+        let values = source.parent.data_typed_mut::<u16>().unwrap();
         for at in 1..values.len() {
             // Dark runs are longer, so that miscounting them moves the threshold.
             if random.usize(..if values[at - 1] < 20_000 { 30 } else { 2 }) > 0 {
                 values[at] = values[at - 1];
             }
         }
-        check_otsu(&[case], THRESH_BINARY);
+        source.check(&otsu(CV_16UC1, THRESH_BINARY));
     }
 }

@@ -5,7 +5,7 @@ use cvcl::ops;
 use opencv::core::*;
 use opencv::imgproc;
 
-use crate::cases::*;
+use crate::catalogue::draw::CENTRE;
 use crate::support::process::in_new_processes;
 use crate::support::*;
 

@@ -1,23 +1,29 @@
 //! Seeded property tests of `ops` against OpenCV's CPU results.
 //!
-//! `CVCL_TEST_SEED` picks other cases.
+//! Each case of the catalogue brings its own tests. The other modules hold what a random draw would
+//! miss. `CVCL_TEST_SEED` picks other draws.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 #[macro_use]
-mod cases;
+#[path = "../catalogue/mod.rs"]
+mod catalogue;
 
-mod binarize;
+mod conformance;
+mod content;
+mod placed;
+mod random_chains;
+
 mod calc_hist;
 mod copies;
 mod edge_cases;
 mod histograms;
 mod limits;
-mod linear;
 mod pixelwise;
 mod reductions;
 mod refusals;
+mod routes;
 mod scans;
 mod special_values;
 mod windows;

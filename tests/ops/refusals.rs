@@ -4,7 +4,7 @@ use cvcl::ops::{self, NO_MASK, ScanAxis, ScanMode, ScanOperator};
 use opencv::core::*;
 use opencv::imgproc::*;
 
-use crate::cases::CENTRE;
+use crate::catalogue::draw::CENTRE;
 use crate::support::*;
 
 fn image(typ: i32) -> UMat {

@@ -1,175 +1,107 @@
-//! Box filters and morphology.
+//! Windows at the ends of their range, and the small ones that Oclgrind checks.
 
 use cvcl::ops;
-use fastrand::Rng;
 use opencv::core::*;
 use opencv::imgproc::{self, *};
 
-use crate::cases::*;
+use crate::catalogue::binarize::{adaptive_threshold, sauvola};
+use crate::catalogue::boxes::{blur, box_filter};
+use crate::catalogue::draw::{CENTRE, Window};
+use crate::catalogue::linear::gaussian_blur;
+use crate::catalogue::morphology::{NEVER_WINS, morphology_ex};
+use crate::catalogue::plain::values;
+use crate::content::Content;
+use crate::placed::{Placed, Setting, check_all};
 use crate::support::*;
 
-/// Sides on both sides of each change of method.
-fn any_window(random: &mut Rng) -> (Size, Point) {
-    let mut side = || pick(random, &[1, 2, 3, 3, 5, 8, 9, 10, 16, 17, 31, 64, 101]);
-    let size = Size::new(side(), side());
-    let anchor = Point::new(random.i32(0..size.width), random.i32(0..size.height));
-    (size, pick(random, &[CENTRE, anchor]))
-}
-
-fn ones(size: Size) -> Mat {
-    Mat::new_size_with_default(size, CV_8UC1, Scalar::all(1.0)).unwrap()
-}
-
-fn check_box(
-    cases: &[Case],
-    ddepth: i32,
-    (size, anchor): (Size, Point),
-    normalize: bool,
-    border: i32,
-) {
-    let (typ, area) = (cases[0].parent.typ(), size.area());
-    // OpenCV drops the anchor's side with the window's, and then rejects the anchor.
-    let is_line = |case: &&Case| case.rect.width == 1 || case.rect.height == 1;
-    let cases: Vec<_> = cases.iter().filter(|case| anchor == CENTRE || !is_line(case)).collect();
-    let to_float = if ddepth < 0 { is_float(typ) } else { is_float(ddepth) };
-    let is_exact = !is_float(typ)
-        && (!normalize
-            || (CV_MAT_DEPTH(typ) == CV_8U && ddepth < 0 && (area <= 256 || area % 2 == 1)));
-    let rounding = if size.width.max(size.height) > 101 { 2e-3 } else { 1e-4 };
-    let tolerance = match (to_float, is_float(typ)) {
-        (true, true) => rounding * if normalize { 1.0 } else { area as f64 },
-        (true, false) if normalize => 0.01,
-        _ => f64::from(u8::from(!is_exact)),
-    };
-    agree!(
-        cases,
-        tolerance,
-        (ddepth, size, anchor, normalize, border),
-        |src, dst, ctx| ops::box_filter(src, dst, ddepth, size, anchor, normalize, border, ctx),
-        imgproc::box_filter(src, dst, ddepth, size, anchor, normalize, border)
-    );
-}
-
-#[test]
-fn blur_of_bytes_equals_opencv() {
-    let mut random = seeded(1);
-    for (side, channels) in [(3, 3), (5, 1), (16, 1), (31, 1), (101, 4)] {
-        let cases = Case::some(&mut random, CV_MAKETYPE(CV_8U, channels));
-        check_box(&cases, -1, (Size::new(side, side), CENTRE), true, any_border(&mut random));
-    }
-}
-
-#[test]
-fn box_filters_of_any_type_and_window_equal_opencv() {
-    let mut random = seeded(2);
-    for _ in 0..12 {
-        let typ = any_type(&mut random, &FILTERED);
-        let ddepth =
-            pick(&mut random, &[-1, -1, CV_32F, if is_float(typ) { CV_16S } else { CV_32S }]);
-        let (cases, window) = (Case::some(&mut random, typ), any_window(&mut random));
-        check_box(&cases, ddepth, window, random.bool(), any_border(&mut random));
-    }
+fn bright(size: (i32, i32), typ: i32) -> Placed {
+    let random = &mut seeded(3);
+    Placed::new(random, size.into(), typ, Setting::Whole).holding(Content::Bright, random)
 }
 
 #[test]
 fn the_largest_windows_do_not_overflow() {
-    let mut random = seeded(3);
-    for (typ, side, normalize) in
-        [(CV_16UC1, 255, true), (CV_8UC3, 1023, true), (CV_32FC4, 1023, false)]
-    {
-        let mut case = Case::new(&mut random, Size::new(300, 40), typ, Setting::Whole);
-        if !is_float(typ) {
-            case.parent
-                .roi_mut(Rect::new(0, 0, 200, 40))
-                .unwrap()
-                .set_to_def(&Scalar::all(65535.0))
-                .unwrap();
-        }
-        check_box(&[case], -1, (Size::new(side, side), CENTRE), normalize, BORDER_REPLICATE);
+    let window = |side| Window::square(side, BORDER_REPLICATE);
+    bright((300, 40), CV_16UC1).check(&blur(CV_16UC1, window(255)));
+    bright((300, 40), CV_8UC3).check(&blur(CV_8UC3, window(1023)));
+    bright((60, 40), CV_8UC1).check(&sauvola(1023, 0.3));
+    let floats = Placed::new(&mut seeded(3), Size::new(300, 40), CV_32FC4, Setting::Whole);
+    floats.check(&box_filter(CV_32FC4, -1, window(1023), false));
+}
+
+/// OpenCV divides one way up to an area of 256, and another way past it.
+#[test]
+fn means_of_bytes_are_exact_on_both_sides_of_an_area_of_256() {
+    for side in [16, 17] {
+        let call = blur(CV_8UC1, Window::square(side, BORDER_DEFAULT));
+        check_all(&call, &[bright((640, 100), CV_8UC1)]);
     }
 }
 
-fn check_morphology(
-    cases: &[Case],
-    op: i32,
-    (size, anchor): (Size, Point),
-    times: i32,
-    border: i32,
-    fill: Scalar,
-) {
-    let kernel = ones(size);
-    agree!(
-        cases,
-        0.0,
-        (op, size, anchor, times, border, fill),
-        |src, dst, ctx| ops::morphology_ex(src, dst, op, &kernel, anchor, times, border, fill, ctx),
-        imgproc::morphology_ex(src, dst, op, &kernel, anchor, times, border, fill)
-    );
+#[test]
+fn fixed_point_gaussians_are_exact_at_the_top_of_the_range() {
+    for typ in [CV_8UC1, CV_16UC1] {
+        for (side, sigma) in [(7, 0.0), (7, 1.3), (5, 0.05), (35, 6.0)] {
+            let call = gaussian_blur(typ, Size::new(side, side), [sigma; 2], BORDER_WRAP);
+            bright((300, 70), typ).check(&call);
+        }
+    }
 }
 
 #[test]
-fn morphology_of_any_type_and_window_equals_opencv() {
-    let mut random = seeded(4);
-    let fills = [morphology_default_border_value().unwrap(), Scalar::new(90.0, -7.5, 300.0, 128.0)];
-    for op in [MORPH_ERODE, MORPH_DILATE, MORPH_OPEN, MORPH_CLOSE].repeat(3) {
-        let typ = any_type(&mut random, &FILTERED);
-        let (mut cases, window) = (Case::some(&mut random, typ), any_window(&mut random));
-        // The least of a large window of noise is nearly always the type's least.
-        for case in &mut cases {
-            let rough = case.parent.clone();
-            imgproc::blur_def(&rough, &mut case.parent, Size::new(7, 7)).unwrap();
-        }
-        let (times, border) = (pick(&mut random, &[1, 1, 2]), any_border(&mut random));
-        let border = pick(&mut random, &[border, BORDER_CONSTANT]);
-        check_morphology(&cases, op, window, times, border, pick(&mut random, &fills));
+fn a_narrow_window_may_be_as_tall_as_a_wide_one() {
+    let source = Placed::new(&mut seeded(81), Size::new(5, 4), CV_32FC4, Setting::Whole);
+    for width in [7, 9] {
+        source.check(&blur(CV_32FC4, Window::centred(Size::new(width, 401), BORDER_REFLECT)));
     }
 }
 
 #[test]
 fn an_empty_kernel_is_three_by_three_and_no_iterations_copy() {
-    let cases = Case::some(&mut seeded(5), CV_8UC1);
-    let (empty, fill) = (Mat::default(), morphology_default_border_value().unwrap());
+    let (sources, border) = (Placed::some(&mut seeded(5), CV_8UC1), BORDER_CONSTANT);
     for times in [0, 1, 7] {
-        agree!(
-            cases,
-            0.0,
-            times,
-            |src, dst, ctx| ops::erode(src, dst, &empty, CENTRE, times, BORDER_CONSTANT, fill, ctx),
-            imgproc::erode(src, dst, &empty, CENTRE, times, BORDER_CONSTANT, fill)
+        let call = call!(
+            erode(times),
+            [CV_8UC1],
+            |[src], [dst], ctx| {
+                ops::erode(src, dst, &Mat::default(), CENTRE, times, border, NEVER_WINS, ctx)
+            },
+            imgproc::erode(src, dst, &Mat::default(), CENTRE, times, border, NEVER_WINS)
         );
+        check_all(&call, &sources);
+    }
+}
+
+#[test]
+fn an_empty_kernel_has_an_anchor_only_in_morphology_ex() {
+    let (empty, at) = (crate::catalogue::call::kept(Mat::default()), Point::new(0, 2));
+    let (border, fill) = (BORDER_REPLICATE, Scalar::default());
+    let erode = call!(
+        erode(at),
+        [CV_8UC1],
+        |[src], [dst], ctx| ops::erode(src, dst, empty, at, 1, border, fill, ctx),
+        imgproc::erode(src, dst, empty, at, 1, border, fill)
+    );
+    for call in
+        [erode, port!(CV_8UC1, imgproc::morphology_ex(MORPH_ERODE, empty, at, 1, border, fill))]
+    {
+        check_all(&call, &Placed::small(&mut seeded(82), CV_8UC1));
     }
 }
 
 #[test]
 fn a_wrapped_border_takes_the_parents_far_side() {
-    let size = Size::new(11, 5);
-    agree!(
-        Case::some(&mut seeded(6), CV_8UC3),
-        0.0,
-        "wrap",
-        |src, dst, ctx| ops::blur(src, dst, size, CENTRE, BORDER_WRAP, ctx),
-        // OpenCV's filters refuse this border, so it is made first.
-        (|| {
-            let (mut whole, mut at, mut padded) =
-                (Size::default(), Point::default(), Mat::default());
-            src.locate_roi(&mut whole, &mut at)?;
-            // SAFETY: this is the parent that `src` keeps alive.
-            let parent = unsafe {
-                Mat::new_size_with_data_unsafe(
-                    whole,
-                    CV_8UC3,
-                    src.datastart().cast_mut().cast(),
-                    src.step1(0)?,
-                )
-            }?;
-            copy_make_border_def(&parent, &mut padded, 5, 5, 5, 5, BORDER_WRAP)?;
-            imgproc::blur_def(
-                &padded.roi(Rect::from_point_size(at + Point::new(5, 5), src.size()?))?,
-                dst,
-                size,
-            )
-        })()
-    );
+    let call = blur(CV_8UC3, Window::centred(Size::new(11, 5), BORDER_WRAP));
+    check_all(&call, &Placed::some(&mut seeded(6), CV_8UC3));
+}
+
+#[test]
+fn an_anchored_window_taller_than_the_parent_is_reflected() {
+    let parent = noise(&mut seeded(86), Size::new(28, 14), CV_8UC1);
+    let (rect, setting) = (Rect::new(3, 3, 16, 4), Setting::HostRegions);
+    let window =
+        Window { size: Size::new(3, 17), anchor: Point::new(1, 16), border: BORDER_DEFAULT };
+    Placed { rect, setting, ..Placed::whole(parent) }.check(&blur(CV_8UC1, window));
 }
 
 #[test]
@@ -184,85 +116,27 @@ fn a_nan_spoils_only_the_windows_that_hold_it() {
 #[test]
 fn small_aligned_rows_may_have_neighbours_that_are_not() {
     let parent = noise(&mut seeded(8), Size::new(37, 3), CV_8UC1);
-    let case = Case { parent, rect: Rect::new(11, 1, 16, 1), setting: Setting::Regions };
-    check_box(&[case], -1, (Size::new(3, 3), CENTRE), true, BORDER_DEFAULT);
+    let (rect, setting) = (Rect::new(11, 1, 16, 1), Setting::Regions);
+    let call = blur(CV_8UC1, Window::square(3, BORDER_DEFAULT));
+    Placed { rect, setting, ..Placed::whole(parent) }.check(&call);
 }
 
 #[test]
-fn small_windows_equal_opencv() {
-    let mut random = seeded(7);
-    let fill = morphology_default_border_value().unwrap();
-    for (side, typ) in [(3, CV_8UC1), (11, CV_8UC3)] {
-        let (cases, window) = (Case::small(&mut random, typ), (Size::new(side, side), CENTRE));
-        check_box(&cases, -1, window, true, BORDER_REFLECT_101);
-        check_morphology(&cases, MORPH_OPEN, window, 1, BORDER_CONSTANT, fill);
-    }
-    let cases = Case::in_two_passes(&mut random, CV_8UC3);
-    check_box(&cases, -1, (Size::new(31, 31), CENTRE), true, BORDER_REFLECT_101);
-    // Several work-groups, aligned and not.
-    let wide = Case::new(&mut random, Size::new(68, 34), CV_8UC4, Setting::Whole);
-    let odd = Case::new(&mut random, Size::new(89, 34), CV_8UC3, Setting::Whole);
-    for case in [wide, odd] {
-        check_box(&[case], -1, (Size::new(3, 3), CENTRE), true, BORDER_REPLICATE);
+fn small_openings_and_adaptive_thresholds_equal_opencv() {
+    let open = |typ, side| {
+        morphology_ex(typ, MORPH_OPEN, Window::square(side, BORDER_CONSTANT), 1, NEVER_WINS)
+    };
+    let adaptive = adaptive_threshold(200.0, ADAPTIVE_THRESH_MEAN_C, THRESH_BINARY, 3, 2.0);
+    for call in [open(CV_8UC1, 3), open(CV_8UC3, 11), adaptive] {
+        check_all(&call, &Placed::small(&mut seeded(7), call.sources[0].typ));
     }
 }
 
-/// The reference has its border made first, since OpenCV's filters go wrong where a window that is
-/// off centre is taller than a region's parent.
 #[test]
-fn wide_windows_on_few_pixels_equal_opencv() {
-    const MARGIN: i32 = 127;
-    let mut random = seeded(31);
-    for _ in 0..8 {
-        let typ = any_type(&mut random, &FILTERED);
-        let size = Size::new(random.i32(9..=MARGIN), pick(&mut random, &[1, 2, 7, 30, MARGIN]));
-        let at = Point::new(random.i32(0..size.width), random.i32(0..size.height));
-        let (cases, border) = (Case::in_one_launch(&mut random, typ), any_border(&mut random));
-        let (is_sum, kernel) = (random.bool(), ones(size));
-        let fill = Scalar::all(if is_sum { 0.0 } else { 90.0 });
-        for case in cases {
-            let (seen, rect) = match border & BORDER_ISOLATED {
-                0 => (case.parent.clone(), case.rect),
-                _ => (case.host().try_clone().unwrap(), case.rect - case.rect.tl()),
-            };
-            let (mut padded, mut expected) = (Mat::default(), Mat::default());
-            copy_make_border(&seen, &mut padded, MARGIN, MARGIN, MARGIN, MARGIN, border, fill)
-                .unwrap();
-            let inner = padded.roi(rect + Point::new(MARGIN, MARGIN)).unwrap();
-            let actual = if is_sum {
-                box_filter(&inner, &mut expected, -1, size, at, false, BORDER_REPLICATE).unwrap();
-                ours!(case, &expected, |src, dst, ctx| ops::box_filter(
-                    src, dst, -1, size, at, false, border, ctx
-                ))
-            } else {
-                dilate(&inner, &mut expected, &kernel, at, 1, BORDER_REPLICATE, fill).unwrap();
-                ours!(case, &expected, |src, dst, ctx| ops::dilate(
-                    src, dst, &kernel, at, 1, border, fill, ctx
-                ))
-            };
-            let tolerance =
-                if is_sum && is_float(typ) { 2e-3 * f64::from(size.area()) } else { 0.0 };
-            let what = format!("{size:?} at {at:?}, border {border}, on {}", case.describe());
-            assert_close(&actual, &expected, tolerance, &what);
-        }
-    }
-}
-
-/// Windows on either side of the size up to which a wide one takes one pass.
-#[test]
-fn wide_and_low_windows_equal_opencv() {
-    let mut random = seeded(32);
-    for (typ, width, height) in [
-        (CV_8UC3, 9, 3),
-        (CV_8UC1, 15, 5),
-        (CV_16SC4, 21, 3),
-        (CV_32FC3, 11, 13),
-        (CV_16UC1, 13, 12),
-    ] {
-        let cases = [Case::new(&mut random, Size::new(2100, 1400), typ, Setting::Regions)];
-        let (window, border) = ((Size::new(width, height), CENTRE), any_border(&mut random));
-        check_box(&cases, -1, window, true, border);
-        check_morphology(&cases, MORPH_ERODE, window, 1, border, Scalar::all(90.0));
+fn small_windows_span_several_work_groups_aligned_and_not() {
+    for (width, typ) in [(68, CV_8UC4), (89, CV_8UC3)] {
+        let source = Placed::new(&mut seeded(7), Size::new(width, 34), typ, Setting::Whole);
+        source.check(&blur(typ, Window::square(3, BORDER_REPLICATE)));
     }
 }
 

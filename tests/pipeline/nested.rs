@@ -6,10 +6,12 @@ use opencv::core::*;
 use opencv::imgproc::*;
 
 use crate::made;
+use crate::support::launches::Route;
 use crate::support::{assert_same, host_region, noise, placement, upload};
 
 const CENTRE: Point = Point::new(-1, -1);
 const BORDERS: [i32; 4] = [BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT, BORDER_REFLECT_101];
+const NESTED: Route = Route { gpu: &["window"], cpu: Some(&["window"; 2]) };
 
 #[derive(Debug, Clone, Copy)]
 enum Small {
@@ -60,9 +62,11 @@ fn check(random: &mut Rng, typ: i32, [first, second]: [Small; 2], sizes: &[(i32,
     for (&(width, height), margin) in sizes.iter().zip([0, 5].into_iter().cycle()) {
         let (outer, rect) = placement(random, Size::new(width, height), margin);
         let (parent, mut actual) = (noise(random, outer, typ), UMat::new_def());
-        pipeline.run(&upload(&parent).roi(rect).unwrap(), &mut actual).unwrap();
-        let between = made!(|dst| add_def(&first.on_host(&host_region(&parent, rect)), &one, dst));
         let case = format!("{first:?} then {second:?} on {rect:?} of type {typ}");
+        NESTED.assert_taken(&case, || {
+            pipeline.run(&upload(&parent).roi(rect).unwrap(), &mut actual).unwrap();
+        });
+        let between = made!(|dst| add_def(&first.on_host(&host_region(&parent, rect)), &one, dst));
         assert_same(&actual, &second.on_host(&between), &case);
     }
 }
@@ -76,7 +80,7 @@ fn each_window_keeps_its_own_border_across_tiles() {
     let [constant, replicate, reflect, usual] = BORDERS;
     for (typ, pair) in [
         (CV_8UC1, [Small::Blur(five, constant), Small::Blur(three, usual)]),
-        (CV_8UC3, [Small::Blur(Size::new(7, 3), usual), Small::Dilate(five, constant)]),
+        (CV_8UC3, [Small::Blur(Size::new(5, 3), usual), Small::Dilate(five, constant)]),
         (CV_8UC4, [Small::Dilate(three, replicate), Small::Sum(Size::new(5, 4), reflect)]),
         (CV_8UC1, [Small::Slope(reflect), Small::Erode(Size::new(2, 1), usual)]),
         (CV_8UC3, [Small::Sum(three, usual), Small::Erode(Size::new(1, 5), replicate)]),

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod fixtures;
+pub mod launches;
 pub mod portable;
 pub mod process;
 
@@ -41,6 +42,10 @@ pub fn placement(random: &mut Rng, size: Size, margin: i32) -> (Size, Rect) {
 }
 
 pub fn upload(mat: &impl MatTraitConst) -> UMat {
+    // This may be the first thing that a process does. Some tests see to it that there is no device.
+    if core::OpenCLExecutionContext::get_current().unwrap().empty().unwrap() {
+        Context::from_opencv().ok();
+    }
     let mut umat = UMat::new_def();
     mat.copy_to(&mut umat).unwrap();
     umat
@@ -88,4 +93,10 @@ pub fn host_region(parent: &Mat, rect: Rect) -> Mat {
     whole.adjust_roi(-rect.y, bottom, -rect.x, right).unwrap();
     whole.set_flags(parent.roi(rect).unwrap().flags());
     whole
+}
+
+/// `CVCL_TEST_SEED` picks other numbers.
+pub fn seeded(salt: u64) -> Rng {
+    let seed = std::env::var("CVCL_TEST_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap());
+    Rng::with_seed(salt + 1000 * seed)
 }

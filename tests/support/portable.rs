@@ -1,4 +1,4 @@
-//! OpenCV calls whose signatures differ between versions. The benchmark uses these too.
+//! OpenCV calls whose signatures differ between versions.
 
 use opencv::core::{self, Size};
 
