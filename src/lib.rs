@@ -43,12 +43,15 @@ mod error;
 mod fuzz;
 #[cfg(feature = "gl")]
 pub mod gl;
+mod graph;
 mod kernel;
 mod memory;
+mod names;
 mod ocl;
 pub mod ops;
 mod pipeline;
 mod pixel;
+mod primitives;
 mod program;
 mod scan_kernel;
 
@@ -84,11 +87,12 @@ pub use context::{AsContext, Context, Event, Handover, Queue, QueueOptions, Work
 pub use device::{Device, DeviceKind, Holder, Lease, Platform, platforms, select};
 pub use env::Env;
 pub use error::{BuildReport, Error, ImageProblem, Result, check_status};
+pub use graph::Plan;
 pub use kernel::{Coverage, Difference, Kernel, KernelData, Launch, Timings, first_difference};
 pub use memory::{
     Image2D, Input, Output, PinnedMat, UMatBuffer, image_from_mat, in_place, mat_from_image,
 };
-pub use pipeline::{Call, FrameStream, Pipeline, Plan, Stage};
+pub use pipeline::{Call, FrameStream, Pipeline, Stage};
 pub use pixel::{PixelType, ScalarType, VectorType};
 pub use program::{
     AddressSpace, DataType, Literal, Origin, Parameter, ParameterKind, Program, ProgramBuilder,

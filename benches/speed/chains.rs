@@ -192,8 +192,8 @@ fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Call; 2]> 
 
 pub fn all(ctx: &Context) -> cvcl::Result<Vec<Call>> {
     let square = Size::new(3, 3);
-    let erode = || link!(|a, dst| a.erode(square), erode_def(a, dst, &Mat::default()));
-    let dilate = link!(|a, dst| a.dilate(square), dilate_def(a, dst, &Mat::default()));
+    let erode = || link!(|a, dst| a.erode_def(square), erode_def(a, dst, &Mat::default()));
+    let dilate = link!(|a, dst| a.dilate_def(square), dilate_def(a, dst, &Mat::default()));
     let brighter =
         link!([2, 1], |a, b, dst| a.compare(b, CMP_GT), core::compare(a, b, dst, CMP_GT));
     let gray = || color(COLOR_BGR2GRAY);

@@ -25,28 +25,28 @@ INLINE int bin_on(const Axes* axes, __global const float* edges, const int axis,
     return bin;
 }
 
-// The bin of pixel i of `values`, or a negative number.
-INLINE int bin_of(const SRC* pixel, __local const int* of_bytes, const Axes* axes, __global const float* edges) {
+// The bin of pixel i of the span, or a negative number.
+INLINE int bin_of(const SRC0* pixel, __local const int* of_bytes, const Axes* axes, __global const float* edges) {
     const int channels[] = CHANNELS;
     int bin = 0;
     UNROLL for (int axis = 0; axis < AXES; ++axis) {
-        SRC value = pixel[channels[axis]];
-        bin += sizeof(SRC) == 1 ? of_bytes[axis * 256 + (int)value] : bin_on(axes, edges, axis, value);
+        SRC0 value = pixel[channels[axis]];
+        bin += sizeof(SRC0) == 1 ? of_bytes[axis * 256 + (int)value] : bin_on(axes, edges, axis, value);
     }
     return bin;
 }
 
 #define FIND_BIN(i)                                                 \
-    SRC pixel[CN];                                                  \
-    UNROLL for (int c = 0; c < CN; ++c) pixel[c] = values[(i) * CN + c]; \
+    SRC0 pixel[CN0];                                                  \
+    UNROLL for (int c = 0; c < CN0; ++c) pixel[c] = span0[(i) * CN0 + c]; \
     int bin = IS_COUNTED(i) ? bin_of(pixel, of_bytes, &axes, edges) : NO_BIN;
 
 // A GPU counts into one histogram of zeros, and each thread of a CPU into its own.
 __kernel GROUP_SIZE(ITEMS, 1)
-void count_bins(WALK_INPUT, Axes axes, __global const float* edges, __global uint* counts, int bins) {
+void count_bins(TRAVERSAL_INPUT, Axes axes, __global const float* edges, __global uint* counts, int bins) {
     __local int of_bytes[AXES * 256];
     int item = get_local_id(0);
-    UNROLL for (int axis = 0; axis < (sizeof(SRC) == 1 ? AXES : 0); ++axis)
+    UNROLL for (int axis = 0; axis < (sizeof(SRC0) == 1 ? AXES : 0); ++axis)
         for (int value = item; value < 256; value += ITEMS) of_bytes[axis * 256 + value] = bin_on(&axes, edges, axis, value);
 
 #if !COOPERATIVE
@@ -56,7 +56,7 @@ void count_bins(WALK_INPUT, Axes axes, __global const float* edges, __global uin
         FIND_BIN(i)                   \
         if (bin >= 0) ++counts[bin];  \
     }
-    WALK(COUNT_SPAN)
+    TRAVERSE(COUNT_SPAN)
 
 #elif COPIES
     __local uint copies[2 * CACHED];
@@ -67,7 +67,7 @@ void count_bins(WALK_INPUT, Axes axes, __global const float* edges, __global uin
         FIND_BIN(i)                                                     \
         if (bin >= 0) atomic_inc(copies + bin * COPIES + item % COPIES); \
     }
-    WALK(COUNT_SPAN)
+    TRAVERSE(COUNT_SPAN)
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int bin = item; bin < bins; bin += ITEMS) {
         uint total = 0;
@@ -91,7 +91,7 @@ void count_bins(WALK_INPUT, Axes axes, __global const float* edges, __global uin
         }                                     \
         ++repeats;                            \
     }
-    WALK(COUNT_SPAN)
+    TRAVERSE(COUNT_SPAN)
     FLUSH
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int slot = item; slot < CACHED; slot += ITEMS)

@@ -55,7 +55,7 @@ pub(crate) struct Job<'a> {
     other_lanes: Vec<std::sync::Arc<Lane>>,
     touches: Touches,
     has_sub_buffers: bool,
-    pub(super) scratch: SmallVec<[Scratch; 2]>,
+    pub(super) scratch: SmallVec<[Scratch; 8]>,
     lent: Vec<Lent>,
     downloads: Vec<(View, &'a mut Mat)>,
     /// The device may still be using host memory that is only borrowed.

@@ -5,11 +5,11 @@
 //! kernel or loaded by Rust code: the driver or `host_copy` takes one snapshot of them, as opaquely
 //! as OpenCV's own filters read them, and all that a writer can change is which values it holds.
 
-use opencv::core::{self, Mat, Point, Size};
+use opencv::core::{self, Mat, Point, Rect, Size};
 use opencv::prelude::*;
 
 use super::image::Image;
-use super::job::{Job, SOURCE};
+use super::job::Job;
 use super::layout::{Layout, Shape, View};
 use crate::error::{ImageProblem, Result};
 
@@ -32,6 +32,26 @@ impl Surrounded {
         Self { whole: view, corner: [0, 0], region: view.shape() }
     }
 
+    /// The region, or a `crop` of it, with no more than `margin` of what lies around that.
+    pub fn narrowed(&self, crop: Option<Rect>, margin: [usize; 2]) -> Self {
+        let Rect { x, y, width, height } =
+            crop.unwrap_or(Rect::from_point_size(Point::default(), self.region.size()));
+        let (whole, region) =
+            (self.whole.shape(), Shape::new(height as usize, width as usize, self.region.pixel));
+        if region == whole {
+            return *self;
+        }
+        let [x, y] = [self.corner[0] + x as usize, self.corner[1] + y as usize];
+        let (left, cols) = reach(x, region.cols, whole.cols, margin[0]);
+        let (top, rows) = reach(y, region.rows, whole.rows, margin[1]);
+        let kept = Self {
+            whole: self.whole,
+            corner: [x - left, y - top],
+            region: Shape::new(rows, cols, whole.pixel),
+        };
+        Self { whole: kept.view(), corner: [left, top], region }
+    }
+
     /// The region alone.
     pub fn view(&self) -> View {
         let Layout { offset, step, .. } = self.whole.layout;
@@ -42,47 +62,52 @@ impl Surrounded {
 
 impl<'a> Job<'a> {
     /// Reads a 2-D image with up to `margin` columns and rows of its parent on every side.
-    pub fn read_surrounded(&mut self, image: Image<'a>, margin: [usize; 2]) -> Result<Surrounded> {
+    pub fn read_surrounded(
+        &mut self,
+        image: Image<'a>,
+        margin: [usize; 2],
+        role: &dyn std::fmt::Display,
+    ) -> Result<Surrounded> {
         if !image.is_region() || margin == [0, 0] {
-            return Ok(Surrounded::isolated(self.read(image, SOURCE)?));
+            return Ok(Surrounded::isolated(self.read(image, role)?));
         }
         if image.flags() & HAS_SPARE_BYTES != 0 {
             let problem = "is a region of a wrapped buffer, whose padding cannot be told from the \
                 pixels around it; add BORDER_ISOLATED, or take the region from a copy";
-            return Err(ImageProblem::Shape(problem.into()).of(SOURCE));
+            return Err(ImageProblem::Shape(problem.into()).of(role));
         }
         let (mut parent, mut at) = (Size::default(), Point::default());
         match image {
             Image::Host(mat) => mat.locate_roi(&mut parent, &mut at)?,
             Image::Device(umat) => umat.locate_roi(&mut parent, &mut at)?,
         }
-        let layout = image.layout(SOURCE)?;
+        let layout = image.layout(role)?;
         let region = layout.shape;
-        // The pixels kept before the region, and in all, along one axis.
-        let extend = |start: i32, length: usize, parent: i32, margin: usize| {
-            let after = (parent as usize).saturating_sub(start as usize + length).min(margin);
-            let before = (start as usize).min(margin);
-            (before, before + length + after)
-        };
-        let (left, cols) = extend(at.x, region.cols, parent.width, margin[0]);
-        let (top, rows) = extend(at.y, region.rows, parent.height, margin[1]);
+        let (left, cols) = reach(at.x as usize, region.cols, parent.width as usize, margin[0]);
+        let (top, rows) = reach(at.y as usize, region.rows, parent.height as usize, margin[1]);
         let shape = Shape::new(rows, cols, region.pixel);
         let back = top * layout.step + left * region.pixel.size();
 
         let whole = match image {
             Image::Device(_) => {
                 let layout = Layout { shape, offset: layout.offset - back, ..layout };
-                layout.check_reach().map_err(|problem| problem.of(SOURCE))?;
-                View { layout, ..self.read(image, SOURCE)? }
+                layout.check_reach().map_err(|problem| problem.of(role))?;
+                View { layout, ..self.read(image, role)? }
             }
             // SAFETY: these pixels lie within the parent, which the region keeps alive for the job.
             // They are only copied, in the way that the top of this file describes.
             Image::Host(mat) => unsafe {
                 let (data, typ) = (mat.data().sub(back).cast_mut().cast(), shape.pixel.typ());
                 let wider = Mat::new_size_with_data_unsafe(shape.size(), typ, data, layout.step)?;
-                self.staged(&wider, SOURCE)?
+                self.staged(&wider, role)?
             },
         };
         Ok(Surrounded { whole, corner: [left, top], region })
     }
+}
+
+/// Along one axis, the pixels kept before a region that starts at `start`, and those kept in all.
+fn reach(start: usize, length: usize, parent: usize, margin: usize) -> (usize, usize) {
+    let (before, after) = (start.min(margin), parent.saturating_sub(start + length).min(margin));
+    (before, before + length + after)
 }

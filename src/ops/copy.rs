@@ -1,11 +1,13 @@
 //! Copies, uploads and downloads.
 
-use super::pixelwise::{Chain, Mapping};
-use super::tuning::Tuning;
-use crate::context::Context;
+use std::sync::LazyLock;
+
+use crate::context::AsContext;
 use crate::error::{Error, Result};
 use crate::memory::{DESTINATION, Image, Input, Output, SOURCE, copy_in_parallel};
 use crate::pixel::PixelType;
+use crate::primitives::point::{Chain, Mapping};
+use crate::primitives::tuning::Tuning;
 
 /// `copy_to`, between any two of `Mat` and `UMat`. Where OpenCV would quietly leave a `UMat` in
 /// host memory, this is an error.
@@ -20,10 +22,10 @@ use crate::pixel::PixelType;
 /// # Ok::<(), cvcl::Error>(())
 /// ```
 #[track_caller]
-pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()> {
+pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &impl AsContext) -> Result<()> {
     let (src, mut dst) = (src.image(), dst.image_mut());
     let shape = src.flat_shape(SOURCE)?;
-    ctx.job(|job| match (src, dst.image()) {
+    ctx.as_context()?.job(|job| match (src, dst.image()) {
         (Image::Host(mat), Image::Device(_)) => {
             let to = job.create(dst, shape, DESTINATION)?;
             job.upload(mat, &to)
@@ -36,8 +38,13 @@ pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &Context) -> Result<()
         (Image::Device(_), Image::Device(_)) if Tuning::of(job).cooperative => {
             let from = job.read(src, SOURCE)?.as_bytes();
             let to = job.create(dst, shape, DESTINATION)?.as_bytes();
-            let chain = &Chain::new([PixelType::BYTE]);
-            match (Mapping { chain, resize: None, plane_rows: None }).run(job, &[from], to) {
+            static BYTES: LazyLock<Chain> =
+                LazyLock::new(|| Chain::new(&[PixelType::BYTE], &[], false));
+            match (Mapping { chain: &BYTES, gather: None, crops: &[], plane_rows: None }).run(
+                job,
+                &[from],
+                to,
+            ) {
                 // A device that cannot run our kernels can still copy.
                 Err(Error::Unsupported { .. }) => {
                     job.apart_from(from, &to).and_then(|from| job.copy(&from, &to))

@@ -32,50 +32,26 @@
 // The argument lists are OpenCV's.
 #![allow(clippy::too_many_arguments)]
 
-mod access;
-mod arrays;
-mod calc_hist;
+#[macro_use]
+mod declare;
+
+mod analysis;
+mod arguments;
+mod arithmetic;
+mod checks;
+mod color;
 mod copy;
-mod histogram;
-mod integral;
-mod pixelwise;
-mod reduce;
-mod scan;
-mod sums;
-mod template;
-mod threshold;
-mod tuning;
-mod types;
-mod walk;
-mod window;
+mod custom;
+mod filter;
+mod geometry;
+mod prelude;
+mod take;
 
-pub(crate) use histogram::{equalize_hist_type, histogram_type};
-pub(crate) use integral::integral_type;
-pub(crate) use pixelwise::{
-    Chain, Expression, MOST_LINKS, MOST_PARAMETERS, MOST_SOURCES, Mapping, Resize, Step,
-};
-pub(crate) use scan::scan_type;
-pub(crate) use tuning::Tuning;
-pub(crate) use types::{FILTERED, NUMERIC, check_pixel};
-pub(crate) use window::{
-    Described, Fused, MOST_WINDOWS, Morphology, Nested, Window, kernel_weights,
-};
-
-pub use arrays::Mask;
-pub use calc_hist::{calc_hist, calc_hist_def};
+pub use analysis::*;
+pub use arguments::{AnyInput, Element, Mask, NO_MASK, Operand, PerChannel, StageOperand};
+pub use arithmetic::*;
+pub use color::*;
 pub use copy::copy;
-pub use histogram::{equalize_hist, histogram};
-pub use integral::{integral, integral2};
-pub use pixelwise::{
-    add_scalar, compare, compare_scalar, convert_to, cvt_color, divide_scalar, lut, magnitude,
-    multiply_scalar, subtract_scalar,
-};
-pub use reduce::{Extremes, count_non_zero, mean_std_dev, min_max_loc, sum};
-pub use scan::{ScanAxis, ScanMode, ScanOperator, find_non_zero, prefix_scan};
-pub use sums::WRAPPING_32S;
-pub use threshold::{otsu, threshold};
-pub use walk::NO_MASK;
-pub use window::{
-    adaptive_threshold, blur, box_filter, dilate, erode, gaussian_blur, morphology_ex, sauvola,
-    sep_filter_2d, sobel,
-};
+pub use filter::*;
+
+pub use crate::primitives::scan::{ScanAxis, ScanMode, WRAPPING_32S};

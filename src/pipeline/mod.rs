@@ -1,36 +1,29 @@
 //! Chains of operations, fused into few passes, and frames streamed through them.
 
 mod call;
-mod custom;
-mod explain;
-mod geometry;
-mod graph;
-mod operations;
-mod plan;
-mod prepared;
+mod order;
 mod stage;
 mod stream;
 
 use std::fmt;
 use std::sync::Arc;
 
-use opencv::core::{Rect, Size};
+use opencv::core::Size;
 
 pub use call::Call;
-pub use explain::Plan;
-use graph::Graph;
-use prepared::Prepared;
+use order::Ordered;
 pub use stage::Stage;
 pub use stream::FrameStream;
 
-use crate::context::Context;
+use crate::context::AsContext;
 use crate::error::Result;
+use crate::graph::{ImageDesc, Plan};
 use crate::memory::{Input, Output, Shape};
 
-/// A chain of [`Stage`]s, planned once, that runs on images of any size and from any thread.
+/// A chain of [`Stage`]s, that runs on images of any size and from any thread.
 ///
-/// The result is that of the same OpenCV calls one by one. Clones share the plan, and the images
-/// between its passes.
+/// The result is that of the same OpenCV calls one by one. It is planned once for each size,
+/// and clones share the plans.
 ///
 /// ```
 /// use cvcl::{Pipeline, Stage};
@@ -51,13 +44,13 @@ use crate::memory::{Input, Output, Shape};
 /// # Ok::<(), cvcl::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Pipeline(Arc<Prepared>);
+pub struct Pipeline(Arc<Ordered>);
 
 impl Pipeline {
-    /// Plans the stages that lead from `inputs` to `result`. The first run compiles them.
+    /// Takes the stages that lead from `inputs` to `result`. The first run compiles them.
     #[track_caller]
-    pub fn new(inputs: &[&Stage], result: &Stage, ctx: &Context) -> Result<Self> {
-        Ok(Self(Arc::new(Prepared::new(Graph::new(inputs, result)?, ctx)?)))
+    pub fn new(inputs: &[&Stage], result: &Stage, ctx: &impl AsContext) -> Result<Self> {
+        Ok(Self(Arc::new(Ordered::new(inputs, result, &*ctx.as_context()?)?)))
     }
 
     /// Runs a pipeline of one input. The images are treated as in [`ops`](crate::ops).
@@ -73,20 +66,19 @@ impl Pipeline {
 
     /// The plan for inputs of this size. `resize_crops` is counted with one crop.
     pub fn explain(&self, size: Size) -> Result<Plan> {
-        let Prepared { graph, passes, ctx, .. } = &*self.0;
-        let input = |id: usize| Shape::from_opencv(size, graph[id].pixel.typ(), "the input");
-        let inputs = (0..graph.inputs).map(input).collect::<Result<Vec<_>>>()?;
-        let crop = graph[graph.result].is_batch.then(|| Rect::new(0, 0, 1, 1));
-        let shapes = graph.shapes(&inputs, crop.as_slice())?;
-        Ok(Plan::new(graph, passes, &shapes, ctx.device()))
+        let input = |number: usize| {
+            let shape = Shape::from_opencv(size, self.0.input_type(number).typ(), "the input")?;
+            Ok(ImageDesc { shape, is_region: false })
+        };
+        let inputs = (0..self.0.inputs).map(input).collect::<Result<Vec<_>>>()?;
+        let schedule = self.0.schedule(&inputs, self.0.takes_crops.into())?;
+        Ok(Plan::new(&schedule, self.0.ctx.device()))
     }
 }
 
 impl fmt::Debug for Pipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Prepared { graph, passes, .. } = &*self.0;
-        let names =
-            |pass: &plan::Pass| pass.stages().into_iter().map(|id| graph[id].name).collect();
-        f.debug_tuple("Pipeline").field(&passes.iter().map(names).collect::<Vec<Vec<_>>>()).finish()
+        let passes = self.0.usual_schedule().map(|schedule| schedule.names());
+        f.debug_tuple("Pipeline").field(&passes.unwrap_or_default()).finish()
     }
 }

@@ -1,14 +1,11 @@
-//! One node of a chain, and what the planner needs to know of it.
+//! One operation of a pipeline, with the stages that it reads.
 
 use std::fmt;
 use std::sync::Arc;
 
-use opencv::core::{Rect, Size};
-
-use crate::context::Context;
-use crate::error::{Error, Result};
-use crate::memory::{Image, ImageMut, Shape};
-use crate::ops::{Described, Step, Window};
+use crate::error::Result;
+use crate::graph::{Builder, ImageDesc, Op, Origin, Value, Values};
+use crate::memory::Shape;
 use crate::pixel::PixelType;
 
 /// The most stages from an input to a result.
@@ -18,150 +15,136 @@ const LONGEST_CHAIN: usize = 1000;
 ///
 /// Start from [`Stage::input`]. Each method checks its arguments against this stage's type and
 /// gives the next stage; they are those of the call with the same name in [`ops`](crate::ops),
-/// less the images. To branch, use a stage twice.
+/// less the images and the context. To branch, use a stage twice.
 #[derive(Clone)]
-pub struct Stage(pub(super) Arc<Node>);
+pub struct Stage(pub(super) Arc<Definition>);
 
-pub(super) struct Node {
+type Lower = Box<dyn Fn(&mut Builder, &[Value]) -> Result<Values> + Send + Sync>;
+
+pub(super) struct Definition {
     pub name: &'static str,
     /// Its place in the longest chain that leads to it, from 1.
     pub number: usize,
-    pub pixel: PixelType,
     pub sources: Vec<Stage>,
-    pub kind: Kind,
-    /// It holds several images, one under another, which a window would mix.
-    pub is_batch: bool,
+    /// An input has none.
+    pub lower: Option<Lower>,
+    /// A caller's parameters, with their defaults.
+    pub parameters: Vec<(String, f32)>,
+    /// Only its type is real, unless it has no sources.
+    shape: Shape,
+    pub stacking: Stacking,
 }
 
-pub(super) type Describe = Box<dyn Fn(Described) -> Result<Window> + Send + Sync>;
-pub(super) type Run = Box<dyn Fn(Image<'_>, ImageMut<'_>, &Context) -> Result<()> + Send + Sync>;
-
-pub(super) enum Kind {
-    Input,
-    Crop(Rect),
-    Pixel {
-        step: Step,
-        table: Option<Vec<u8>>,
-        /// An expression's parameters, until a call sets them.
-        defaults: Vec<f32>,
-    },
-    Window {
-        /// The window for a large image.
-        usual: Window,
-        /// Set if OpenCV's method depends on the image's size, or on whether it is a region.
-        describe: Option<Describe>,
-    },
-    Resize {
-        size: Size,
-        is_linear: bool,
-    },
-    Planar,
-    /// It needs all of its source before it can write anything, or we cannot see into it.
-    Whole(Whole),
-}
-
-pub(super) struct Whole {
-    pub run: Run,
-    pub size: fn(Size) -> Size,
-    pub launches: usize,
-    /// How often it reads its source.
-    pub reads: usize,
+/// What lies one under another in a stage's image.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stacking {
+    Nothing,
+    /// An image for each of a run's rectangles.
+    Crops,
+    Channels,
 }
 
 impl Stage {
     /// An image of this OpenCV type, given to each run.
     pub fn input(typ: i32) -> Result<Self> {
-        let (pixel, sources) = (PixelType::new(typ)?, Vec::new());
-        let node =
-            Node { name: "input", number: 0, pixel, sources, kind: Kind::Input, is_batch: false };
-        Ok(Self(Arc::new(node)))
+        Ok(Self(Arc::new(Definition {
+            name: "input",
+            number: 0,
+            sources: Vec::new(),
+            lower: None,
+            parameters: Vec::new(),
+            shape: sizeless(PixelType::new(typ)?),
+            stacking: Stacking::Nothing,
+        })))
     }
 
     /// The type of its pixels.
     pub fn pixel(&self) -> PixelType {
-        self.0.pixel
+        self.0.shape.pixel
     }
 
-    /// The stage that `make` describes, of this one and `others`. Any error names it.
-    pub(super) fn then(
-        &self,
-        name: &'static str,
-        others: &[&Self],
-        make: impl FnOnce(PixelType) -> Result<(PixelType, Kind)>,
-    ) -> Result<Self> {
-        let sources: Vec<Self> = [self].iter().chain(others).map(|&stage| stage.clone()).collect();
-        let number = 1 + sources.iter().map(|source| source.0.number).max().unwrap_or(0);
-        let refuse = |reason: &str| Err(Error::unsupported("a pipeline", reason));
-        let build = || {
-            if number > LONGEST_CHAIN {
-                return refuse(&format!("a chain has at most {LONGEST_CHAIN} stages"));
-            }
-            if sources.iter().any(|source| matches!(source.0.kind, Kind::Planar)) {
-                return refuse("`planar` must be the last stage");
-            }
-            let (pixel, kind) = make(self.pixel())?;
-            let follows_batch = sources.iter().any(|source| source.0.is_batch);
-            if follows_batch && !matches!(kind, Kind::Pixel { .. } | Kind::Planar) {
-                return refuse("only per-pixel stages and `planar` can follow `resize_crops`");
-            }
-            let is_batch = follows_batch || name == "resize_crops";
-            Ok(Self(Arc::new(Node { name, number, pixel, sources, kind, is_batch })))
-        };
-        build().map_err(|cause| Error::Stage { number, name, cause: Box::new(cause) })
+    /// The number of a stage that reads these.
+    pub(crate) fn number_after(sources: &[Self]) -> usize {
+        1 + sources.iter().map(|source| source.0.number).max().unwrap_or(0)
     }
 
-    pub(super) fn step(
-        &self,
-        name: &'static str,
-        others: &[&Self],
-        make: impl FnOnce(PixelType) -> Result<Step>,
-    ) -> Result<Self> {
-        self.then(name, others, |pixel| {
-            if let Some(other) = others.iter().find(|other| other.pixel() != pixel) {
-                let reason = format!("the sources are {pixel} and {}; convert one", other.pixel());
-                return Err(Error::unsupported(name, reason));
-            }
-            let step = make(pixel)?;
-            Ok((step.result, Kind::Pixel { step, table: None, defaults: Vec::new() }))
-        })
+    /// The first result of `op` on `sources`. Any error names the stage, also one in making `op`.
+    pub(crate) fn of(name: &'static str, sources: Vec<Self>, op: Result<impl Op>) -> Result<Self> {
+        Self::with_parameters(name, sources, op, Vec::new())
     }
 
-    /// A window that is the same for every image of this type.
-    pub(super) fn window(
-        &self,
+    pub(crate) fn with_parameters(
         name: &'static str,
-        make: impl FnOnce(Described) -> Result<Window>,
+        sources: Vec<Self>,
+        op: Result<impl Op>,
+        parameters: Vec<(String, f32)>,
     ) -> Result<Self> {
-        self.then(name, &[], |pixel| {
-            let usual = make(large(pixel))?;
-            Ok((usual.result, Kind::Window { usual, describe: None }))
-        })
-    }
-
-    pub(super) fn varying_window(
-        &self,
-        name: &'static str,
-        describe: impl Fn(Described) -> Result<Window> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        self.then(name, &[], |pixel| {
-            let usual = describe(large(pixel))?;
-            Ok((usual.result, Kind::Window { usual, describe: Some(Box::new(describe)) }))
-        })
+        let lower = op.map(|op| {
+            Box::new(move |graph: &mut Builder, inputs: &[Value]| op.lower(graph, inputs)) as Lower
+        });
+        let number = if sources.is_empty() { 0 } else { Self::number_after(&sources) };
+        let stage = lower.and_then(|lower| {
+            let (shape, stacking) = check(name, number, &sources, &lower)?;
+            Ok(Definition {
+                name,
+                number,
+                sources,
+                lower: Some(lower),
+                parameters,
+                shape,
+                stacking,
+            })
+        });
+        Ok(Self(Arc::new(
+            stage.map_err(|cause| Origin { name, stage: Some(number) }.blame(cause))?,
+        )))
     }
 }
 
-fn large(pixel: PixelType) -> Described {
-    Described { shape: Shape::new(1024, 1024, pixel), is_region: false }
+/// Stands for an image of any size. Its sides are not 1, for which OpenCV has special rules.
+pub(super) fn sizeless(pixel: PixelType) -> Shape {
+    Shape::new(2, 2, pixel)
 }
 
-impl Node {
-    pub fn blame(&self, cause: Error) -> Error {
-        Error::Stage { number: self.number, name: self.name, cause: Box::new(cause) }
+/// Lowers a stage without sizes, which finds its type and every mistake that no size can mend.
+fn check(
+    name: &'static str,
+    number: usize,
+    sources: &[Stage],
+    lower: &Lower,
+) -> Result<(Shape, Stacking)> {
+    let mut graph = Builder::without_sizes(name);
+    let stacked = sources.iter().map(|source| source.0.stacking).max().unwrap_or(Stacking::Nothing);
+    if number > LONGEST_CHAIN {
+        return graph.refuse(format!("a chain has at most {LONGEST_CHAIN} stages"));
+    } else if stacked == Stacking::Channels {
+        return graph.refuse("`planar` must be the last stage");
+    }
+    let input = |(n, source): (usize, &Stage)| {
+        graph.input(n, ImageDesc { shape: source.0.shape, is_region: false })
+    };
+    let inputs: Vec<_> = sources.iter().enumerate().map(input).collect();
+    let result = lower(&mut graph, &inputs)?[0];
+    if stacked == Stacking::Crops && graph.mixes_pixels() {
+        return graph.refuse("only per-pixel stages and `planar` can follow `resize_crops`");
+    }
+    let stacking = match () {
+        () if graph.is_planar(result) => Stacking::Channels,
+        () if graph.takes_crops() => Stacking::Crops,
+        () => stacked,
+    };
+    let shape = graph.shape(result);
+    Ok((if sources.is_empty() { shape } else { sizeless(shape.pixel) }, stacking))
+}
+
+impl Definition {
+    pub fn origin(&self) -> Origin {
+        Origin { name: self.name, stage: Some(self.number) }
     }
 }
 
 impl fmt::Debug for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "stage {} (`{}`, {})", self.0.number, self.0.name, self.0.pixel)
+        write!(f, "stage {} (`{}`, {})", self.0.number, self.0.name, self.pixel())
     }
 }

@@ -10,7 +10,7 @@ use opencv::core::{AccessFlag, Mat, Size, UMat};
 use opencv::prelude::*;
 
 use super::Pipeline;
-use super::graph::refusal;
+use super::order::refusal;
 use crate::context::{Context, Event, cl, log_failure};
 use crate::device::fork::{self, ParentOnly};
 use crate::error::{During, Error, ImageProblem, Result};
@@ -103,8 +103,8 @@ impl Pipeline {
         if !(1..=MOST_FRAMES).contains(&frames) {
             return Err(refusal(format!("a stream holds 1 to {MOST_FRAMES} frames, not {frames}")));
         }
-        let (graph, ctx) = (&self.0.graph, &self.0.ctx);
-        if graph.inputs != 1 || graph[graph.result].is_batch {
+        let ctx = &self.0.ctx;
+        if self.0.inputs != 1 || self.0.takes_crops {
             return Err(refusal("a stream gives each run one input, and no crops"));
         }
         let queue = || {
@@ -152,7 +152,7 @@ impl FrameStream {
         size: Size,
         fill: impl FnOnce(&mut BoxedRefMut<'_, Mat>) -> Result<()>,
     ) -> Result<()> {
-        let typ = self.route.pipeline.0.graph[0].pixel.typ();
+        let typ = self.route.pipeline.0.input_type(0).typ();
         self.start(Shape::from_opencv(size, typ, FRAME), |pinned| {
             let (pixels, mut mat) = (pinned.header().data(), pinned.mat_mut()?);
             fill(&mut mat)?;

@@ -160,3 +160,13 @@ fn prepare(
         Ok((entry, plan))
     })
 }
+
+pub(crate) unsafe fn onto_zeros(
+    job: &mut crate::memory::Job<'_>,
+    source: &str,
+    name: &str,
+    src: crate::memory::View,
+    dst: &crate::memory::View,
+) -> Result<()> {
+    todo!()
+}

@@ -114,7 +114,7 @@ fn an_operation_is_built_for_each_device_that_runs_it() {
         for (device, programs) in [(1, 1), (0, 2), (1, 2)] {
             let queue = both.new_queue(&both.devices()[device], QueueOptions::default()).unwrap();
             let mut brighter = Mat::default();
-            let add = || cvcl::ops::add_scalar(&gray(1), 9.into(), &mut brighter, &both);
+            let add = || cvcl::ops::add_scalar(&gray(1), 9, &mut brighter, &both);
             queue.scope(add).unwrap().unwrap();
             assert_same(&brighter, &expected, "add_scalar");
             assert_eq!(both.programs_built(), programs);

@@ -52,7 +52,7 @@ fn vectors_are_not_assumed_in_host_memory_of_any_alignment() {
         let outcome = unsafe { clear.launch().write_ptr(&mut lent).global([1]).run() };
         assert_error(outcome, &["not aligned to the 16 bytes"]);
 
-        ops::add_scalar(&image, 7.into(), &mut lent, &ctx).unwrap();
+        ops::add_scalar(&image, 7, &mut lent, &ctx).unwrap();
         assert_same(&lent, &fixtures::mapped(&image, |value: u8| value.saturating_add(7)), "add");
     });
 }

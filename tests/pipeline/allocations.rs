@@ -34,7 +34,7 @@ fn a_warm_run_allocates_nothing() -> cvcl::Result<()> {
         let small = input.crop(Rect::new(3, 2, 90, 50))?.resize(Size::new(64, 40), INTER_LINEAR)?;
         let even = small.cvt_color(COLOR_BGR2GRAY)?.equalize_hist()?;
         let smooth = even.gaussian_blur(Size::new(5, 5), 0.0, 0.0, BORDER_DEFAULT)?;
-        let eroded = smooth.erode(Size::new(3, 3))?;
+        let eroded = smooth.erode_def(Size::new(3, 3))?;
         eroded.adaptive_threshold(255.0, ADAPTIVE_THRESH_MEAN_C, THRESH_BINARY, 31, 5.0)
     });
     let src = ctx.zeros(Size::new(100, 60), CV_8UC3)?;

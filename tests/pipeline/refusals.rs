@@ -16,9 +16,9 @@ fn a_chain_that_does_not_type_check_is_refused_when_built() {
     assert_error(colour.integral(-1), &["`integral`", "CV_64F"]);
     assert_error(colour.resize(size, INTER_CUBIC), &["`resize`", "INTER_LINEAR"]);
     assert_error(colour.crop(Rect::new(i32::MIN, 0, 1, 1)), &["`crop`", "outside"]);
-    assert_error(colour.planar().unwrap().erode(size), &["`erode`", "last stage"]);
+    assert_error(colour.planar().unwrap().erode_def(size), &["`erode`", "last stage"]);
     let batch = colour.resize_crops(size, INTER_LINEAR).unwrap();
-    assert_error(batch.erode(size), &["`erode`", "only per-pixel stages"]);
+    assert_error(batch.erode_def(size), &["`erode`", "only per-pixel stages"]);
     assert_error(Pipeline::new(&[], &floats, &context()), &["8UC3 input", "not listed"]);
     assert_error(Pipeline::new(&[&floats], &floats, &context()), &["Stage::input"]);
     let endless = (0..2000).try_fold(colour, |stage, _| stage.convert_to(-1, 1.0, 1.0));

@@ -11,7 +11,7 @@ const SQUARE: Size = Size::new(3, 3);
 /// Four passes, which reuse the images between them and read the input again at the end.
 pub fn several_passes() -> Pipeline {
     pipeline(CV_8UC1, |input| {
-        input.erode(SQUARE)?.dilate(SQUARE)?.erode(SQUARE)?.compare(input, CMP_EQ)
+        input.erode_def(SQUARE)?.dilate_def(SQUARE)?.erode_def(SQUARE)?.compare(input, CMP_EQ)
     })
 }
 
@@ -53,7 +53,7 @@ fn the_destination_may_be_the_input() {
 #[test]
 fn the_plan_counts_launches_and_bytes() {
     let chain =
-        pipeline(CV_8UC3, |input| input.cvt_color(COLOR_BGR2GRAY)?.erode(SQUARE)?.equalize_hist());
+        pipeline(CV_8UC3, |input| input.cvt_color(COLOR_BGR2GRAY)?.erode_def(SQUARE)?.equalize_hist());
     let expected = "1. cvt_color + erode -> 10x10 8UC1: 1 launch, 400 bytes\n\
                     2. equalize_hist -> 10x10 8UC1: 3 launches, 300 bytes\n\
                     in all: 4 launches, 700 bytes";

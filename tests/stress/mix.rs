@@ -53,7 +53,7 @@ pub struct Mix {
 impl Mix {
     pub fn new(sizes: Vec<Size>, ctx: &Context) -> Result<Self> {
         let input = Stage::input(CV_8UC1)?;
-        let smooth = input.erode(SQUARE)?.blur(WIDE, CENTRE, BORDER_REPLICATE)?;
+        let smooth = input.erode_def(SQUARE)?.blur(WIDE, CENTRE, BORDER_REPLICATE)?;
         Ok(Self {
             ctx: ctx.clone(),
             pipeline: Pipeline::new(

@@ -1,0 +1,1 @@
+INLINE Work absdiff(Work a, Work b) { return GREATER(a - b, b - a); }

@@ -1,0 +1,1 @@
+INLINE Work add(Work a, Work b) { return a + b; }

@@ -1,0 +1,1 @@
+INLINE Work divide(Work a, Work b) { return a / b; }

@@ -1,0 +1,1 @@
+INLINE uchar is_non_zero(In value) { return value != 0; }

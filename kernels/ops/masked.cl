@@ -1,0 +1,1 @@
+INLINE Out masked(Out value, uchar mask, Out elsewhere) { return mask ? value : elsewhere; }

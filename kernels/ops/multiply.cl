@@ -1,0 +1,1 @@
+INLINE Work multiply(Work a, Work b) { return a * b; }

@@ -1,0 +1,8 @@
+// The operators of a scan. A caller's own is the body of `combine`.
+
+#define AS_IT_IS(v) ((SUM)(v))
+#define IS_NON_ZERO(v) ((SUM)((v) != 0))
+
+#ifdef COMBINE
+INLINE SUM combine(SUM a, SUM b) { return COMBINE(a, b); }
+#endif

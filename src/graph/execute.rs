@@ -1,0 +1,301 @@
+//! Runs a schedule on a caller's images, as one job.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ptr::null_mut;
+
+use opencv::boxed_ref::BoxedRef;
+use opencv::core::{Mat, Rect, UMat};
+use opencv::prelude::*;
+use smallvec::SmallVec;
+
+use super::schedule::{Binding, Kernel, Place, Schedule, Steps, Target, Task, Windows};
+use crate::context::Context;
+use crate::error::{Error, ImageProblem, Result};
+use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Surrounded, View};
+use crate::pixel::ScalarType;
+use crate::primitives::numbers::decode;
+use crate::primitives::point::{Chain, MOST_SOURCES, Mapping};
+use crate::primitives::reduce::Numbers;
+use crate::primitives::separable::{Fused, Nested};
+
+pub(crate) type Outputs<'a> = SmallVec<[ImageMut<'a>; 2]>;
+
+/// An input, and what messages call it.
+#[derive(Clone, Copy)]
+pub(crate) struct Given<'a> {
+    pub image: Image<'a>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Named(&'static str),
+    /// A pipeline's input, from 1.
+    Numbered(usize),
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(name) => f.write_str(name),
+            Self::Numbered(number) => write!(f, "input {number}"),
+        }
+    }
+}
+
+/// What may differ between runs of one schedule.
+pub(crate) struct Run<'a> {
+    pub inputs: &'a [Given<'a>],
+    /// They lie inside every one of [`Schedule::cropped_sources`].
+    pub crops: &'a [Rect],
+    pub parameters: &'a [(&'a str, f32)],
+}
+
+enum Region<'a> {
+    Host(BoxedRef<'a, Mat>),
+    Device(BoxedRef<'a, UMat>),
+}
+
+impl Schedule {
+    /// The inputs have the shapes that the schedule was made for. Gives the results that are numbers.
+    #[track_caller]
+    pub fn run(&self, run: &Run<'_>, mut outputs: Outputs<'_>, ctx: &Context) -> Result<Numbers> {
+        let mut regions = SmallVec::<[Region<'_>; 2]>::new();
+        for binding in &self.bindings {
+            if let &Binding::Input { number, crop: Some(rect), .. } = binding {
+                regions.push(match run.inputs[number].image {
+                    Image::Host(mat) => Region::Host(mat.roi(rect)?),
+                    Image::Device(umat) => Region::Device(umat.roi(rect)?),
+                });
+            }
+        }
+        let outputs =
+            outputs.iter_mut().map(|image| Destination::Unbound(image.reborrow())).collect();
+        ctx.job(|job| {
+            if let Some(origin) = self.needs_doubles {
+                job.require(origin.name, ScalarType::Double)
+                    .map_err(|cause| origin.blame(cause))?;
+            }
+            if self.runs_foreign_kernels {
+                job.expect_callers_kernel();
+            }
+            let mut running =
+                Running { job, run, outputs, slots: SmallVec::new(), numbers: SmallVec::new() };
+            running.slots.resize(self.slots, None);
+            running.bind(&self.bindings, &regions)?;
+            for (index, task) in self.tasks.iter().enumerate() {
+                running.pass(task, &self.tasks[index + 1..]).map_err(|cause| blame(task, cause))?;
+            }
+            running.numbers(&self.tasks)
+        })
+    }
+}
+
+fn blame(task: &Task, cause: Error) -> Error {
+    match (&cause, task.origins.last(), &task.kernel) {
+        (_, None, _) | (_, _, Kernel::Copy) => cause,
+        // The log names the expression, which need not be the pass's last stage.
+        (Error::Build { .. }, _, kernel) if !matches!(kernel, Kernel::Custom(_)) => cause,
+        (_, Some(origin), _) => origin.blame(cause),
+    }
+}
+
+enum Destination<'a> {
+    Unbound(ImageMut<'a>),
+    Bound(View),
+    /// While it is being bound.
+    Taken,
+}
+
+struct Running<'r, 'a> {
+    job: &'r mut Job<'a>,
+    run: &'a Run<'a>,
+    outputs: SmallVec<[Destination<'a>; 2]>,
+    slots: SmallVec<[Option<Surrounded>; 12]>,
+    /// What reductions have brought to the host, by their result's number.
+    numbers: SmallVec<[(usize, Numbers); 2]>,
+}
+
+impl<'a> Running<'_, 'a> {
+    fn bind(&mut self, bindings: &[Binding], regions: &'a [Region<'a>]) -> Result<()> {
+        let (mut regions, inputs) = (regions.iter(), self.run.inputs);
+        for (slot, binding) in bindings.iter().enumerate() {
+            self.slots[slot] = match *binding {
+                Binding::Input { number, crop, margin } => {
+                    let image = match crop.and_then(|_| regions.next()) {
+                        Some(Region::Host(region)) => region.image(),
+                        Some(Region::Device(region)) => region.image(),
+                        None => inputs[number].image,
+                    };
+                    let is_the_same = |earlier: &Binding| matches!(*earlier, Binding::Input { number, crop: None, margin: own } if own == margin && inputs[number].image.is(image));
+                    match bindings[..slot].iter().position(is_the_same) {
+                        Some(earlier) => self.slots[earlier],
+                        None => {
+                            Some(self.job.read_surrounded(image, margin, &inputs[number].role)?)
+                        }
+                    }
+                }
+                Binding::Previous => Some(Surrounded::isolated(
+                    self.output(0, |job, dst| job.update(dst, DESTINATION))?,
+                )),
+                Binding::Constant(ref mem, shape) => {
+                    Some(Surrounded::isolated(View::new(mem.get(), shape.packed())))
+                }
+            };
+        }
+        Ok(())
+    }
+
+    fn output(
+        &mut self,
+        number: usize,
+        bind: impl FnOnce(&mut Job<'a>, ImageMut<'a>) -> Result<View>,
+    ) -> Result<View> {
+        let view = match std::mem::replace(&mut self.outputs[number], Destination::Taken) {
+            Destination::Unbound(image) => bind(self.job, image)?,
+            Destination::Bound(view) => view,
+            Destination::Taken => unreachable!("a failure to bind ends the run"),
+        };
+        if self
+            .outputs
+            .iter()
+            .any(|other| matches!(other, Destination::Bound(other) if other.overlaps(&view)))
+        {
+            let problem = "shares pixels with another destination; use two images";
+            return Err(ImageProblem::Shape(problem.into()).of(DESTINATION));
+        }
+        self.outputs[number] = Destination::Bound(view);
+        Ok(view)
+    }
+
+    fn image(&self, place: &Place) -> Surrounded {
+        let stored = self.slots[place.slot].expect("a slot is filled before it is read");
+        stored.narrowed(place.crop, place.margin)
+    }
+
+    fn pass(&mut self, task: &Task, later: &[Task]) -> Result<()> {
+        let sources: SmallVec<[View; MOST_SOURCES + 1]> =
+            task.reads.iter().map(|place| self.image(place).view()).collect();
+        let dst = match (task.target, &task.kernel) {
+            (Target::Host(number), Kernel::Reduce { reduce, terms }) => {
+                let terms = self.chain(terms, None)?;
+                let numbers = reduce.fetch(self.job, &terms, &sources)?;
+                self.numbers.push((number, numbers));
+                self.free(task);
+                return Ok(());
+            }
+            (Target::Output(number), _) => {
+                self.output(number, |job, dst| job.create(dst, task.shape, DESTINATION))?
+            }
+            (Target::Host(_), _) => {
+                View { layout: task.shape.packed(), ..self.job.report(task.shape.bytes())? }
+            }
+            _ => self.job.scratch_image(task.shape, &"an intermediate image")?,
+        };
+        // A pass copes with its own sources being its destination, but later ones need theirs whole.
+        for place in
+            later.iter().flat_map(Task::places).filter(|_| matches!(task.target, Target::Output(_)))
+        {
+            if let Some(source) = &mut self.slots[place.slot] {
+                source.whole = self.job.apart_from(source.whole, &dst)?;
+            }
+        }
+        self.launch(task, &sources, &dst)?;
+        self.slots[task.slot] = Some(Surrounded::isolated(dst));
+        self.free(task);
+        Ok(())
+    }
+
+    fn free(&mut self, task: &Task) {
+        let freed = task.frees.iter().filter_map(|&slot| self.slots[slot].take());
+        freed.for_each(|image| self.job.recycle(image.whole.mem));
+    }
+
+    fn launch(&mut self, task: &Task, sources: &[View], dst: &View) -> Result<()> {
+        match &task.kernel {
+            Kernel::Copy => {
+                self.job.apart_from(sources[0], dst).and_then(|src| self.job.copy(&src, dst))
+            }
+            Kernel::Map { gather, steps, plane_rows } => {
+                let (chain, crops) = (&*self.chain(steps, Some(dst))?, self.run.crops);
+                Mapping { chain, gather: gather.as_ref(), crops, plane_rows: *plane_rows }
+                    .run(self.job, sources, *dst)
+            }
+            Kernel::Windows { before, first, second } => {
+                let src = self.image(&task.reads[0]);
+                let mut chain =
+                    |steps: Option<_>| steps.map(|steps| self.chain(steps, Some(dst))).transpose();
+                let (before, between) = (chain(before.as_ref())?, chain(first.after.as_ref())?);
+                let first = Fused {
+                    before: before.as_deref(),
+                    windows: &first.windows,
+                    after: between.as_deref(),
+                };
+                let Some(Windows { windows, after }) = second else {
+                    return first.run(self.job, src, dst);
+                };
+                let after = chain(after.as_ref())?;
+                Nested { first, second: Fused { before: None, windows, after: after.as_deref() } }
+                    .run(self.job, src, dst)
+            }
+            Kernel::Reduce { reduce, terms } => {
+                let terms = self.chain(terms, None)?;
+                reduce.store(self.job, &terms, sources, dst)
+            }
+            // SAFETY: the images have the shapes of the graph, for which the work was made.
+            Kernel::Custom(work) => unsafe { work.run(self.job, sources, dst) },
+        }
+    }
+
+    /// With this run's table and parameters.
+    fn chain<'s>(&mut self, steps: &'s Steps, written: Option<&View>) -> Result<Cow<'s, Chain>> {
+        let table = match steps.table.map(|place| self.image(&place).view()) {
+            None if self.run.parameters.is_empty() => return Ok(Cow::Borrowed(&steps.chain)),
+            None => null_mut(),
+            Some(table)
+                if table.layout.is_packed() && written.is_none_or(|dst| !table.overlaps(dst)) =>
+            {
+                table.mem
+            }
+            Some(table) => self.job.duplicate(&table)?.mem,
+        };
+        Ok(Cow::Owned(steps.chain.with(table, self.run.parameters)))
+    }
+
+    fn numbers(&mut self, tasks: &[Task]) -> Result<Numbers> {
+        for task in tasks {
+            if let (Target::Numbers(number) | Target::Host(number), Some(image)) =
+                (task.target, self.slots[task.slot])
+            {
+                let (bytes, scalar) = (self.job.fetch(&image.whole)?, task.shape.pixel.scalar);
+                self.numbers.push((
+                    number,
+                    bytes.chunks(scalar.size()).map(|value| decode(value, scalar)).collect(),
+                ));
+            }
+        }
+        self.numbers.sort_unstable_by_key(|found| found.0);
+        Ok(self.numbers.iter().flat_map(|found| &found.1).copied().collect())
+    }
+}
+
+impl Task {
+    /// Every image that it reads, tables too.
+    fn places(&self) -> impl Iterator<Item = &Place> {
+        let chains = match &self.kernel {
+            Kernel::Map { steps, .. } | Kernel::Reduce { terms: steps, .. } => {
+                [Some(steps), None, None]
+            }
+            Kernel::Windows { before, first, second } => [
+                before.as_ref(),
+                first.after.as_ref(),
+                second.as_ref().and_then(|own| own.after.as_ref()),
+            ],
+            Kernel::Copy | Kernel::Custom(_) => [None; 3],
+        };
+        self.reads
+            .iter()
+            .chain(chains.into_iter().flatten().filter_map(|steps| steps.table.as_ref()))
+    }
+}

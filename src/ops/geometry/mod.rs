@@ -1,0 +1,5 @@
+//! Operations that move pixels.
+
+mod crop;
+mod planar;
+mod resize;
