@@ -408,6 +408,16 @@ impl Error {
     }
 }
 
+/// Lets `?` work in a function that returns `opencv::Result`.
+impl From<Error> for opencv::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::OpenCv(own) => own,
+            other => Self::new(opencv::core::StsError, other.to_string()),
+        }
+    }
+}
+
 /// Turns a raw OpenCL status into a result that carries `call` and the caller's file and line.
 ///
 /// ```

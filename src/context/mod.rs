@@ -281,14 +281,19 @@ impl AsContext for ocl::Context {
     }
 }
 
-impl<T: AsContext + ?Sized> AsContext for &T {
-    #[track_caller]
-    fn as_context(&self) -> Result<Cow<'_, Context>> {
-        T::as_context(self)
-    }
+macro_rules! through {
+    ($($pointer:ty),*) => {$(
+        impl<T: AsContext + ?Sized> AsContext for $pointer {
+            #[track_caller]
+            fn as_context(&self) -> Result<Cow<'_, Context>> {
+                T::as_context(self)
+            }
+        }
+    )*};
 }
+through!(&T, &mut T, Box<T>, std::rc::Rc<T>, Arc<T>, std::sync::MutexGuard<'_, T>);
 
-impl<T: AsContext + ?Sized> AsContext for Arc<T> {
+impl<T: AsContext> AsContext for std::sync::LazyLock<T> {
     #[track_caller]
     fn as_context(&self) -> Result<Cow<'_, Context>> {
         T::as_context(self)

@@ -163,8 +163,8 @@ fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<Entry>> {
         .source(kernel_file!("primitives/load.cl"))
         .define("COOPERATIVE", tuning.cooperative)
         .define("LANES", tuning.lanes)
-        // Drivers print their count of warnings, such as for loops that they chose not to unroll.
-        .options("-w")
+        // Drivers print their count of warnings, which only the tests should hear of.
+        .options(if std::env::var_os("CVCL_STRICT_KERNELS").is_some() { "-Werror" } else { "-w" })
         .options(if divides_exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
     let program = template.write(program, tuning).compile(Target::Device(job.lane().device))?;
     template.kernels(tuning).iter().map(|name| Entry::new(&program, name)).collect()

@@ -15,7 +15,7 @@ use scan::Target;
 use crate::context::{AsContext, Context};
 use crate::error::Result;
 use crate::kernel::Entry;
-use crate::memory::{DESTINATION, Image, Input, Output, SOURCE};
+use crate::memory::{DESTINATION, Image, Input, Job, Output, SOURCE, View};
 use crate::pixel::PixelType;
 use crate::program::{Memo, Source};
 
@@ -123,6 +123,30 @@ pub unsafe fn scan_kernel_into(
     })
 }
 
+/// Runs a kernel within a job. The pixels of `dst` that it does not write become zero.
+///
+/// # Safety
+/// As for [`scan_kernel_into`].
+pub(crate) unsafe fn onto_zeros(
+    job: &mut Job<'_>,
+    source: &str,
+    name: &str,
+    src: View,
+    dst: &View,
+) -> Result<()> {
+    let prepared = prepare(job.ctx(), source, name, [src, *dst].map(|view| view.shape().pixel))?;
+    let (entry, plan) = &*prepared;
+    plan.check(src.shape(), dst.shape()).map_err(|reason| entry.refuse(reason))?;
+    let is_direct = dst.layout.is_packed() && dst.skew == 0 && !src.overlaps(dst);
+    let result = if is_direct { *dst } else { job.scratch_image(dst.shape(), DESTINATION)? };
+    let target = Target { ctx: job.ctx(), entry, pixel_types: &[], values: &[] };
+    // SAFETY: the caller vouches for the kernel on images of these shapes.
+    target.bound(plan, job, [src, result], true, |call, job, views| unsafe {
+        call.run(job, views)
+    })?;
+    if is_direct { Ok(()) } else { job.copy(&result, dst) }
+}
+
 fn pixel_types(source: Image<'_>, destination: Image<'_>) -> Result<[PixelType; 2]> {
     let from = source.flat_shape(SOURCE)?.pixel;
     Ok([
@@ -159,14 +183,4 @@ fn prepare(
         let plan = Plan::new(&entry, &[])?;
         Ok((entry, plan))
     })
-}
-
-pub(crate) unsafe fn onto_zeros(
-    job: &mut crate::memory::Job<'_>,
-    source: &str,
-    name: &str,
-    src: crate::memory::View,
-    dst: &crate::memory::View,
-) -> Result<()> {
-    todo!()
 }

@@ -193,44 +193,58 @@ impl<'a> Target<'a> {
                 true => job.create(output, to, DESTINATION)?,
                 false => job.update(output, DESTINATION)?,
             };
-            let mut call = Call::new(self.entry, self.pixel_types);
-            // Only a kernel that demands a work-group size is run past its edges.
-            call.round_up = self.entry.limits(job).required_group.is_some();
-            let mut views = SmallVec::<[View; 2]>::new();
-            for part in &plan.parts {
-                call.arguments.push(match *part {
-                    Part::Image { access, form, .. } => {
-                        views.push(match access {
-                            Access::Read => job.apart_from(source, &destination)?,
-                            Access::Write if is_new => {
-                                job.fill(destination.mem, to.bytes(), 0).map(|()| destination)?
-                            }
-                            Access::Write => destination,
-                            Access::ReadWrite => {
-                                let source = job.apart_from(source, &destination)?;
-                                job.copy(&source, &destination).map(|()| destination)?
-                            }
-                        });
-                        Argument::Image(ImageUse::new(access, form))
-                    }
-                    Part::Size { is_rows, is_unsigned } => {
-                        let size = if is_rows { to.rows } else { to.cols };
-                        if is_unsigned {
-                            Argument::value(size as u32)
-                        } else {
-                            Argument::value(size as i32)
-                        }
-                    }
-                    Part::Named(number) => self.values[number].clone(),
-                });
-            }
-            launch(&call, job, &views)
+            self.bound(plan, job, [source, destination], is_new, launch)
         });
         // Otherwise the next call would take the uninitialised pixels for the caller's own.
         if outcome.is_err() && is_new {
             destination.clear();
         }
         outcome
+    }
+
+    /// Passes the call on these images to `launch`. A destination that `is_new` is packed, and is
+    /// cleared first.
+    pub fn bound<T>(
+        &self,
+        plan: &Plan,
+        job: &mut Job<'_>,
+        [source, destination]: [View; 2],
+        is_new: bool,
+        launch: impl FnOnce(&Call<'_>, &mut Job<'_>, &[View]) -> Result<T>,
+    ) -> Result<T> {
+        let to = destination.shape();
+        let mut call = Call::new(self.entry, self.pixel_types);
+        // Only a kernel that demands a work-group size is run past its edges.
+        call.round_up = self.entry.limits(job).required_group.is_some();
+        let mut views = SmallVec::<[View; 2]>::new();
+        for part in &plan.parts {
+            call.arguments.push(match *part {
+                Part::Image { access, form, .. } => {
+                    views.push(match access {
+                        Access::Read => job.apart_from(source, &destination)?,
+                        Access::Write if is_new => {
+                            job.fill(destination.mem, to.bytes(), 0).map(|()| destination)?
+                        }
+                        Access::Write => destination,
+                        Access::ReadWrite => {
+                            let source = job.apart_from(source, &destination)?;
+                            job.copy(&source, &destination).map(|()| destination)?
+                        }
+                    });
+                    Argument::Image(ImageUse::new(access, form))
+                }
+                Part::Size { is_rows, is_unsigned } => {
+                    let size = if is_rows { to.rows } else { to.cols };
+                    if is_unsigned {
+                        Argument::value(size as u32)
+                    } else {
+                        Argument::value(size as i32)
+                    }
+                }
+                Part::Named(number) => self.values[number].clone(),
+            });
+        }
+        launch(&call, job, &views)
     }
 }
 

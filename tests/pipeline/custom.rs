@@ -56,7 +56,8 @@ fn parameter_names_stay_names() {
 #[test]
 fn a_whole_kernel_is_a_stage() {
     let chain = pipeline(CV_8UC1, |input| {
-        let inverted = unsafe { input.erode_def(Size::new(3, 3))?.kernel(INVERT, "invert", CV_8UC1) }?;
+        let inverted =
+            unsafe { input.erode_def(Size::new(3, 3))?.kernel(INVERT, "invert", CV_8UC1) }?;
         inverted.threshold(200.0, 0.0, THRESH_TRUNC)
     });
     let least = inverted(&made!(|dst| erode_def(&gray(2), dst, &Mat::default())));
@@ -77,7 +78,10 @@ fn a_gray_kernel_is_refused_for_a_colour_stage() {
 fn pixels_that_a_kernel_leaves_are_zero() {
     let idle = "__kernel void idle(__global const uchar* src, __global uchar* dst, int width, int height) {}";
     let chain = pipeline(CV_8UC1, |input| unsafe {
-        input.dilate_def(Size::new(3, 3))?.dilate_def(Size::new(3, 3))?.kernel(idle, "idle", CV_8UC1)
+        input
+            .dilate_def(Size::new(3, 3))?
+            .dilate_def(Size::new(3, 3))?
+            .kernel(idle, "idle", CV_8UC1)
     });
     let mut dst = gray(3);
     chain.run(&gray(2), &mut dst).unwrap();

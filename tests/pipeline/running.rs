@@ -52,8 +52,9 @@ fn the_destination_may_be_the_input() {
 
 #[test]
 fn the_plan_counts_launches_and_bytes() {
-    let chain =
-        pipeline(CV_8UC3, |input| input.cvt_color(COLOR_BGR2GRAY)?.erode_def(SQUARE)?.equalize_hist());
+    let chain = pipeline(CV_8UC3, |input| {
+        input.cvt_color(COLOR_BGR2GRAY)?.erode_def(SQUARE)?.equalize_hist()
+    });
     let expected = "1. cvt_color + erode -> 10x10 8UC1: 1 launch, 400 bytes\n\
                     2. equalize_hist -> 10x10 8UC1: 3 launches, 300 bytes\n\
                     in all: 4 launches, 700 bytes";
