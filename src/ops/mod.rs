@@ -5,17 +5,11 @@
 //! place, and the source may share its pixels. With `UMat`s a call is only queued, in order with
 //! OpenCV's own, unless it returns a number.
 //!
-//! | Family | Calls |
-//! |---|---|
-//! | scans | [`integral`], [`integral2`], [`prefix_scan`], [`find_non_zero`] |
-//! | windows | [`blur`], [`box_filter`], [`erode`], [`dilate`], [`morphology_ex`], [`adaptive_threshold`], [`sauvola`] |
-//! | separable | [`gaussian_blur`], [`sobel`], [`sep_filter_2d`] |
-//! | histograms | [`calc_hist`], [`histogram`], [`equalize_hist`], [`otsu`] |
-//! | reductions | [`sum`], [`mean_std_dev`], [`min_max_loc`], [`count_non_zero`] |
-//! | per pixel | [`copy`], [`cvt_color`], [`threshold`], [`convert_to`], [`add_scalar`], [`subtract_scalar`], [`multiply_scalar`], [`divide_scalar`], [`magnitude`], [`compare`], [`compare_scalar`], [`lut`] |
+//! A call that ends in `_def` has OpenCV's defaults for the arguments that it leaves out. Most calls
+//! are also methods of [`Stage`](crate::Stage), which a [`Pipeline`](crate::Pipeline) fuses.
 //!
 //! ```
-//! use opencv::core::{BORDER_DEFAULT, CV_8UC3, Size, UMat};
+//! use opencv::core::{CV_8UC3, Size, UMat};
 //! use opencv::imgproc::{COLOR_BGR2GRAY, THRESH_BINARY};
 //! use cvcl::ops;
 //!
@@ -23,9 +17,9 @@
 //! let frame = ctx.zeros(Size::new(640, 480), CV_8UC3)?;
 //! let (mut gray, mut smooth, mut binary) = (UMat::new_def(), UMat::new_def(), UMat::new_def());
 //! ops::cvt_color(&frame, &mut gray, COLOR_BGR2GRAY, &ctx)?;
-//! ops::gaussian_blur(&gray, &mut smooth, Size::new(5, 5), 0.0, 0.0, BORDER_DEFAULT, &ctx)?;
+//! ops::gaussian_blur_def(&gray, &mut smooth, Size::new(5, 5), 0.0, &ctx)?;
 //! ops::otsu(&smooth, &mut binary, 255.0, THRESH_BINARY, &ctx)?;
-//! assert_eq!(ops::count_non_zero(&binary, ops::NO_MASK, &ctx)?, 0);
+//! assert_eq!(ops::count_non_zero(&binary, None, &ctx)?, 0);
 //! # Ok::<(), cvcl::Error>(())
 //! ```
 
