@@ -180,6 +180,7 @@ fn rows(name: &str, links: Vec<Link>, ctx: &Context) -> cvcl::Result<[Call; 2]> 
         t_api: Some(Rc::new(t_api)),
         mat: Rc::new(on_host),
         oracle: Default::default(),
+        keeps_unmarked: false,
     };
     let one_by_one = Call {
         name: format!("chain {name}, one by one"),

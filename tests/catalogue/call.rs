@@ -28,6 +28,8 @@ pub struct Call {
     /// OpenCV's call on the CPU, or a plain loop.
     pub mat: Theirs<Mat>,
     pub oracle: Oracle,
+    /// Where its last source is zero, the destination keeps its pixels. A new one has zeros.
+    pub keeps_unmarked: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +56,11 @@ pub const MASK: Source = Source {
 /// A source, and perhaps a mask.
 pub fn optional_mask(typ: i32, is_masked: bool) -> Vec<Source> {
     [typ.into()].into_iter().chain(is_masked.then_some(MASK)).collect()
+}
+
+/// The mask among a call's last sources, as `ops` takes it.
+pub fn given<'a>(mask: &[&'a impl cvcl::Input]) -> Option<&'a dyn cvcl::ops::AnyInput> {
+    mask.first().map(|&mask| mask as _)
 }
 
 /// One form of a call. `$sources` is a slice pattern, such as `[src, mask @ ..]`.
@@ -84,6 +91,7 @@ macro_rules! call {
             t_api: None,
             mat: form!(|$src, $dst| $theirs),
             oracle: Default::default(),
+            keeps_unmarked: false,
         }
     }};
     ($name:ident $shown:tt, $types:expr, |$src:pat_param, $dst:tt, $ctx:pat_param| $ours:expr, $theirs:expr $(,)?) => {

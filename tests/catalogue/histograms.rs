@@ -46,7 +46,7 @@ fn calc_hist(typ: i32, is_masked: bool, channel: i32, bins: i32, [low, high]: [f
         calc_hist(channel, bins, low, high),
         optional_mask(typ, is_masked),
         |[src, mask @ ..], [dst], ctx| {
-            ops::calc_hist_def(*src, channels, mask.first(), dst, sizes, ranges, ctx)
+            ops::calc_hist_def(*src, channels, given(mask), dst, sizes, ranges, ctx)
         },
         calc_hist_def(&src.list()?, channels, &mask_or_none(mask)?, dst, sizes, ranges)
     )
@@ -56,7 +56,7 @@ pub fn histogram(typ: i32, is_masked: bool) -> Call {
     let call = call!(
         histogram(),
         optional_mask(typ, is_masked),
-        |[src, mask @ ..], [dst], ctx| ops::histogram(src, mask.first(), dst, ctx),
+        |[src, mask @ ..], [dst], ctx| ops::histogram(src, given(mask), dst, ctx),
         count_channels(*src, mask, dst)
     );
     call.staged(|[src]| src.histogram())

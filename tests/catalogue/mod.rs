@@ -51,6 +51,7 @@ pub mod geometry;
 pub mod histograms;
 pub mod linear;
 pub mod morphology;
+pub mod operands;
 pub mod reductions;
 pub mod scans;
 
@@ -66,6 +67,7 @@ pub fn all() -> Vec<&'static Case> {
         reductions::CASES,
         color::CASES,
         arithmetic::CASES,
+        operands::CASES,
         comparisons::CASES,
         geometry::CASES,
     ];
@@ -82,7 +84,7 @@ mod prelude {
     pub use opencv::core::{self, *};
     pub use opencv::imgproc::{self, *};
 
-    pub use super::call::{Image, depth_name, kept, optional_mask};
+    pub use super::call::{Image, depth_name, given, kept, optional_mask};
     pub use super::draw::*;
     pub use super::plain::*;
     pub use super::{Call, Case};

@@ -59,8 +59,8 @@ fn any(draw: &mut Draw, op: i32) -> Call {
     let is_plain = (anchor, times, border, fill) == (CENTRE, 1, BORDER_CONSTANT, NEVER_WINS);
     let named = Call { stage: general.stage, oracle: general.oracle, ..named };
     match op {
-        MORPH_ERODE if is_plain => named.staged(move |[src]| src.erode(window.size)),
-        _ if is_plain => named.staged(move |[src]| src.dilate(window.size)),
+        MORPH_ERODE if is_plain => named.staged(move |[src]| src.erode_def(window.size)),
+        _ if is_plain => named.staged(move |[src]| src.dilate_def(window.size)),
         _ => named,
     }
 }

@@ -38,7 +38,7 @@ pub fn sum(typ: i32, is_masked: bool) -> Call {
     call!(
         sum(),
         optional_mask(typ, is_masked),
-        |[src, mask @ ..], [], ctx| ops::sum(src, mask.first(), ctx),
+        |[src, mask @ ..], [], ctx| ops::sum(src, given(mask), ctx),
         sum_elems(&marked(*src, mask)?)
     )
     .by_64f_copy()
@@ -50,7 +50,7 @@ pub fn min_max_loc(typ: i32, is_masked: bool) -> Call {
     call!(
         min_max_loc(),
         optional_mask(typ, is_masked),
-        |[src, mask @ ..], [], ctx| ops::min_max_loc(src, mask.first(), ctx),
+        |[src, mask @ ..], [], ctx| ops::min_max_loc(src, given(mask), ctx),
         {
             let ([mut min, mut max], [mut min_loc, mut max_loc]) =
                 ([0.0; 2], [Point::default(); 2]);
@@ -66,7 +66,7 @@ pub fn mean_std_dev(typ: i32, is_masked: bool) -> Call {
     call!(
         mean_std_dev(),
         optional_mask(typ, is_masked),
-        |[src, mask @ ..], [], ctx| ops::mean_std_dev(src, mask.first(), ctx),
+        |[src, mask @ ..], [], ctx| ops::mean_std_dev(src, given(mask), ctx),
         {
             let (mut mean, mut deviation) = (Scalar::default(), Scalar::default());
             core::mean_std_dev(src, &mut mean, &mut deviation, &mask_or_none(mask)?)
@@ -91,7 +91,7 @@ pub fn count_non_zero(typ: i32, is_masked: bool) -> Call {
     call!(
         count_non_zero(),
         optional_mask(typ, is_masked),
-        |[src, mask @ ..], [], ctx| ops::count_non_zero(src, mask.first(), ctx),
+        |[src, mask @ ..], [], ctx| ops::count_non_zero(src, given(mask), ctx),
         core::count_non_zero(&marked(*src, mask)?)
     )
 }

@@ -48,7 +48,7 @@ fn a_child_gets_errors_drops_our_values_and_exits() {
         let program = ctx.program(INVERT).build()?;
         let (kernel, pinned) = (program.kernel("invert")?, ctx.pinned(SIZE, CV_8UC1)?);
         let input = Stage::input(CV_8UC1)?;
-        let pipeline = Pipeline::new(&[&input], &input.add_scalar(9.into())?, ctx)?;
+        let pipeline = Pipeline::new(&[&input], &input.add_scalar(9)?, ctx)?;
         let (mut stream, mut result) = (pipeline.stream(2)?, Mat::default());
         stream.push(&gray(1))?;
         stream.pop_into(&mut result).unwrap()?;

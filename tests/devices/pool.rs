@@ -97,7 +97,7 @@ fn a_queue_bound_through_opencv_spoils_no_copy() {
 fn a_stream_spoils_no_copy() {
     with_pool(|ctx| {
         let (input, mut result) = (Stage::input(CV_8UC1)?, Mat::default());
-        let pipeline = Pipeline::new(&[&input], &input.add_scalar(9.into())?, ctx)?;
+        let pipeline = Pipeline::new(&[&input], &input.add_scalar(9)?, ctx)?;
         pipeline.run(&upload(&gray(1)), &mut UMat::new_def())?;
         let (mut stream, source) = (pipeline.stream(1)?, upload(&gray(1)));
         stall(ctx);

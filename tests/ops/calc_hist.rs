@@ -20,7 +20,7 @@ fn check(images: &[Mat], mask: &Mat, channels: &[i32], sizes: &[i32], ranges: &[
         for actual in [&host, &download(&device)] {
             assert_eq!(*actual.mat_size(), *expected.mat_size(), "{case}");
             assert!(
-                actual.data_typed::<f32>().unwrap() == expected.data_typed().unwrap(),
+                actual.data_typed::<f32>().unwrap() == expected.data_typed::<f32>().unwrap(),
                 "{case}"
             );
         }

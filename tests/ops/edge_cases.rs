@@ -17,7 +17,10 @@ fn flat(size: (i32, i32), typ: i32, value: f64) -> Mat {
 fn a_scan_does_not_give_another_depth_than_the_one_asked_for() {
     let (src, dst) = (flat((3, 2), CV_8UC1, 1.0), &mut Mat::default());
     let (axis, mode, sum) = (ScanAxis::Rows, ScanMode::Inclusive, &ScanOperator::SUM);
-    assert_error(ops::prefix_scan(&src, dst, CV_8U, axis, mode, sum, &context()), &["depth 0"]);
+    assert_error(
+        ops::prefix_scan(&src, dst, CV_8U, axis, mode, sum, &context()),
+        &["CV_8U cannot"],
+    );
 }
 
 #[test]

@@ -151,7 +151,18 @@ impl Placed {
         };
         let what = format!("{} on {}", call.name, self.describe());
         let numbers = numbers.unwrap_or_else(|error| panic!("{what}: {error}"));
-        let images = after.iter().map(|result| result.try_clone().unwrap()).collect();
+        let mut images: Vec<_> = after.iter().map(|result| result.try_clone().unwrap()).collect();
+        if call.keeps_unmarked {
+            let mask = sources[sources.len() - 1].host();
+            let (mut kept, mut marked) = (before[0].host().try_clone().unwrap(), Mat::default());
+            images[0].copy_to_masked(&mut kept, &mask).unwrap();
+            assert!(
+                kept.data_bytes().unwrap() == images[0].data_bytes().unwrap(),
+                "{what} wrote outside its mask"
+            );
+            images[0].copy_to_masked(&mut marked, &mask).unwrap();
+            images[0] = marked;
+        }
         for (mut before, mut after) in before.into_iter().zip(after).filter(|pair| !pair.1.empty())
         {
             after.copy_to(&mut before.parent.roi_mut(before.rect).unwrap()).unwrap();

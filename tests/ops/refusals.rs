@@ -28,7 +28,10 @@ fn bad_windows_are_named() {
         &["1 to 1023"],
     );
     assert_error(ops::blur(gray, dst, three, Point::new(3, 0), default, ctx), &["anchor (3, 0)"]);
-    assert_error(ops::blur(gray, dst, three, CENTRE, BORDER_TRANSPARENT, ctx), &["border type 5"]);
+    assert_error(
+        ops::blur(gray, dst, three, CENTRE, BORDER_TRANSPARENT, ctx),
+        &["BORDER_TRANSPARENT"],
+    );
     assert_error(
         ops::box_filter(gray, dst, CV_64F, three, CENTRE, true, default, ctx),
         &["not 64FC1"],
@@ -73,7 +76,7 @@ fn bad_windows_are_named() {
     );
     assert_error(
         ops::adaptive_threshold(gray, dst, 255.0, mean, THRESH_TRUNC, 3, 0.0, ctx),
-        &["type 2"],
+        &["THRESH_TRUNC"],
     );
     assert_error(ops::sauvola(gray, dst, 255.0, binary, 3, 0.2, 0.0, ctx), &["r positive"]);
     assert!(dst.empty(), "a refusal leaves the destination alone");
@@ -83,9 +86,9 @@ fn bad_windows_are_named() {
 fn other_bad_arguments_are_named() {
     let (ctx, gray, dst) = (&context(), &image(CV_8UC1), &mut UMat::new_def());
     let colour = &image(CV_8UC3);
-    assert_error(ops::cvt_color(colour, dst, COLOR_BGR2HSV, ctx), &["code 40"]);
+    assert_error(ops::cvt_color(colour, dst, COLOR_BGR2HSV, ctx), &["COLOR_BGR2HSV"]);
     assert_error(ops::cvt_color(gray, dst, COLOR_BGR2GRAY, ctx), &["3 or 4 channels, not 8UC1"]);
-    assert_error(ops::threshold(gray, dst, 0.0, 255.0, THRESH_TRIANGLE, ctx), &["type 16"]);
+    assert_error(ops::threshold(gray, dst, 0.0, 255.0, THRESH_TRIANGLE, ctx), &["THRESH_TRIANGLE"]);
     assert_error(ops::otsu(colour, dst, 255.0, THRESH_BINARY, ctx), &["not 8UC3"]);
     assert_error(ops::equalize_hist(&image(CV_16UC1), dst, ctx), &["not 16UC1"]);
     assert_error(ops::divide_scalar(colour, Scalar::from(2.0), dst, ctx), &["by zero"]);

@@ -11,7 +11,7 @@ fn a_chain_that_does_not_type_check_is_refused_when_built() {
     let (colour, size) = (Stage::input(CV_8UC3).unwrap(), Size::new(4, 4));
     let floats = colour.convert_to(CV_32F, 1.0, 0.0).unwrap();
     assert_error(floats.equalize_hist(), &["stage 2 (`equalize_hist`)", "32F"]);
-    assert_error(floats.magnitude(&colour), &["stage 2 (`magnitude`)", "32FC3 and 8UC3"]);
+    assert_error(floats.magnitude(&colour), &["stage 2 (`magnitude`)", "8UC3, but must be 32FC3"]);
     assert_error(colour.gaussian_blur(size, 0.0, 0.0, 1), &["stage 1 (`gaussian_blur`)", "odd"]);
     assert_error(colour.integral(-1), &["`integral`", "CV_64F"]);
     assert_error(colour.resize(size, INTER_CUBIC), &["`resize`", "INTER_LINEAR"]);
