@@ -63,8 +63,9 @@ fn drain_until(deadline: Instant) {
         return;
     }
     let Some(adopted) = ADOPTED.try_lock_until(deadline) else { return };
-    let lanes = adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::lanes);
-    let marks: Vec<_> = lanes.flat_map(|lane| Vec::from_iter(lane.marks())).flatten().collect();
+    let queues =
+        adopted.iter().filter(|ctx| ctx.compiles_in_background()).flat_map(Context::queues);
+    let marks: Vec<_> = queues.flat_map(|queue| Vec::from_iter(queue.marks())).flatten().collect();
     drop(adopted);
     for done in marks {
         while matches!(done.is_complete(), Ok(false)) && Instant::now() < deadline {

@@ -34,13 +34,13 @@ pub(crate) unsafe fn runtime() -> Result<&'static cl3::OpenClRuntime> {
 
 /// A handle that threads may share, and whose owner is elsewhere.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Shared(pub *mut c_void);
+pub(crate) struct RawHandle(pub *mut c_void);
 
 // SAFETY: OpenCL calls are thread-safe, but for those that set a kernel's arguments, which
-// `kernel::Entry` makes under a lock.
-unsafe impl Send for Shared {}
+// `kernel::SharedKernel` makes under a lock.
+unsafe impl Send for RawHandle {}
 // SAFETY: as above.
-unsafe impl Sync for Shared {}
+unsafe impl Sync for RawHandle {}
 
 /// Logs a failure in a destructor, where there is nobody to return it to.
 pub(crate) fn log_failure(result: Result<()>) {
@@ -60,13 +60,13 @@ pub(crate) fn mem_info(mem: cl_mem, what: u32) -> Result<cl3::info_type::InfoTyp
 
 /// One reference to a buffer or image.
 #[derive(Debug)]
-pub(crate) struct Mem(Shared);
+pub(crate) struct Mem(RawHandle);
 
 impl Mem {
     /// # Safety
     /// `handle` is a live memory object, and one of its references is the caller's to give.
     pub unsafe fn adopt(handle: cl_mem) -> Self {
-        Self(Shared(handle))
+        Self(RawHandle(handle))
     }
 
     /// # Safety
@@ -79,7 +79,7 @@ impl Mem {
     ) -> Result<Self> {
         // SAFETY: passed on to the caller.
         let handle = unsafe { cl3::memory::create_buffer(context, flags, bytes, host) };
-        Ok(Self(Shared(handle.during("clCreateBuffer")?)))
+        Ok(Self(RawHandle(handle.during("clCreateBuffer")?)))
     }
 
     /// A copy of `bytes` for kernels to read.
@@ -103,7 +103,7 @@ impl Drop for Mem {
 
 /// The completion of queued work.
 #[derive(Debug)]
-pub struct Event(Shared);
+pub struct Event(RawHandle);
 
 impl Event {
     /// Runs a call that writes a new event through the pointer, and takes that event.
@@ -115,7 +115,7 @@ impl Event {
     ) -> Result<Self> {
         let mut event = ptr::null_mut();
         enqueue(&raw mut event)?;
-        Ok(Self(Shared(event)))
+        Ok(Self(RawHandle(event)))
     }
 
     pub(crate) fn get(&self) -> cl_event {

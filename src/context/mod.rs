@@ -2,13 +2,13 @@
 
 mod exit;
 mod handle;
-mod lane;
 pub(crate) mod pocl;
 mod pool;
 mod queue;
 mod startup;
 mod switch;
 mod thread;
+mod tracked;
 mod worker;
 
 use std::any::Any;
@@ -28,12 +28,12 @@ use crate::error::{During, Error, Result};
 use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
 pub use handle::Event;
-pub(crate) use handle::{Mem, Shared, cl, log_failure, mem_info, runtime};
-pub(crate) use lane::{Home, Lane, Scratch, Touch, Touches};
+pub(crate) use handle::{Mem, RawHandle, cl, log_failure, mem_info, runtime};
 pub use queue::{Queue, QueueOptions};
 #[cfg(feature = "gl")]
 pub(crate) use startup::require_opencl;
 pub(crate) use thread::Entered;
+pub(crate) use tracked::{Home, Scratch, Touch, Touches, TrackedQueue};
 pub use worker::{Handover, Worker};
 
 /// Contexts that nobody holds are kept up to this number, so that a caller who passes OpenCV's
@@ -59,12 +59,12 @@ pub struct Context(Arc<Inner>);
 
 struct Inner {
     /// Kept alive by the execution context in `home`, so we hold no reference of our own.
-    raw: Shared,
+    raw: RawHandle,
     devices: Vec<Device>,
     /// The queue of every thread that has not been given another.
-    home: Arc<Lane>,
-    extra_lanes: Mutex<Vec<Weak<Lane>>>,
-    has_extra_lanes: AtomicBool,
+    home: Arc<TrackedQueue>,
+    extra_queues: Mutex<Vec<Weak<TrackedQueue>>>,
+    has_extra_queues: AtomicBool,
     pool_is_on: AtomicBool,
     /// Caches of the layers above, one of each type.
     state: RwLock<Vec<Arc<dyn Any + Send + Sync>>>,
@@ -116,11 +116,11 @@ impl Context {
         }
         let pool_is_on = AtomicBool::new(pool::starts_on(&execution.get_device()?)?);
         Ok(Self(Arc::new(Inner {
-            raw: Shared(raw),
-            home: Arc::new(Lane::new(execution, &devices, false)?),
+            raw: RawHandle(raw),
+            home: Arc::new(TrackedQueue::new(execution, &devices, false)?),
             devices,
-            extra_lanes: Mutex::default(),
-            has_extra_lanes: AtomicBool::new(false),
+            extra_queues: Mutex::default(),
+            has_extra_queues: AtomicBool::new(false),
             pool_is_on,
             state: RwLock::default(),
         })))
@@ -149,24 +149,25 @@ impl Context {
     #[track_caller]
     pub fn finish(&self) -> Result<()> {
         let caller = Location::caller();
-        self.enter()?.lane.finish().map_err(|error| error.at(caller))
+        self.enter()?.queue.finish().map_err(|error| error.at(caller))
     }
 
     /// The bytes kept between calls for intermediate results and transfers.
     pub fn scratch_bytes(&self) -> usize {
-        let bytes = |lane: &Lane| lane.scratch.lock().iter().map(|s| s.bytes).sum::<usize>();
-        self.lanes().iter().map(|lane| bytes(lane)).sum()
+        let bytes =
+            |queue: &TrackedQueue| queue.scratch.lock().iter().map(|s| s.bytes).sum::<usize>();
+        self.queues().iter().map(|queue| bytes(queue)).sum()
     }
 
     /// Frees that memory. Later calls allocate what they need again.
     pub fn release_scratch(&self) {
-        self.lanes().iter().for_each(|lane| lane.scratch.lock().clear());
+        self.queues().iter().for_each(|queue| queue.scratch.lock().clear());
     }
 
     /// Frees that memory and waits, since a buffer is freed only when its last command has ended.
     pub(crate) fn make_room(&self) -> Result<()> {
         self.release_scratch();
-        self.lanes().iter().try_for_each(|lane| lane.finish())
+        self.queues().iter().try_for_each(|queue| queue.finish())
     }
 
     /// The raw handle, borrowed.
@@ -186,17 +187,17 @@ impl Context {
     /// A new reference to this thread's OpenCV queue, as an `opencl3` type.
     #[track_caller]
     pub fn queue(&self) -> Result<CommandQueue> {
-        self.wrap_queue(&self.enter()?.lane)
+        self.wrap_queue(&self.enter()?.queue)
     }
 
     #[track_caller]
-    fn wrap_queue(&self, lane: &Lane) -> Result<CommandQueue> {
+    fn wrap_queue(&self, queue: &TrackedQueue) -> Result<CommandQueue> {
         fork::refuse_child()?;
-        let dimensions = self.devices()[lane.device].max_work_item_sizes.len() as u32;
+        let dimensions = self.devices()[queue.device].max_work_item_sizes.len() as u32;
         // SAFETY: the queue is live, and the wrapper releases the reference taken here.
-        unsafe { cl3::command_queue::retain_command_queue(lane.queue()) }
+        unsafe { cl3::command_queue::retain_command_queue(queue.raw()) }
             .during("clRetainCommandQueue")?;
-        Ok(CommandQueue::new(lane.queue(), dimensions))
+        Ok(CommandQueue::new(queue.raw(), dimensions))
     }
 
     pub(crate) fn device_ids(&self) -> Vec<cl_device_id> {

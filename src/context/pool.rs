@@ -8,8 +8,8 @@
 use std::sync::atomic::Ordering;
 
 use super::Context;
-use super::lane::Lane;
 use super::switch::Switch;
+use super::tracked::TrackedQueue;
 use crate::error::{Error, Result};
 use crate::ocl;
 use crate::ocl::prelude::*;
@@ -32,14 +32,14 @@ impl Context {
         self.0.pool_is_on.load(Ordering::Acquire)
     }
 
-    /// Switches this context's pool off for good, so that `lane` can run beside the shared queue.
-    pub(super) fn end_pool_for(&self, lane: &Lane) -> Result<()> {
+    /// Switches this context's pool off for good, so that `queue` can run beside the shared queue.
+    pub(super) fn end_pool_for(&self, queue: &TrackedQueue) -> Result<()> {
         if !self.pool_is_on() {
             return Ok(());
         }
         // OpenCV can have two objects, each with its pool, for one `cl_context`.
-        for lane in [&self.0.home, lane] {
-            let _bound = Switch::to(lane)?;
+        for queue in [&self.0.home, queue] {
+            let _bound = Switch::to(queue)?;
             // SAFETY: the thread has just been bound to a context.
             unsafe { controller::set_limits_to_zero() }.ok_or(Error::BufferPool)?;
         }

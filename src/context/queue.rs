@@ -9,9 +9,9 @@ use opencl3::command_queue::CommandQueue;
 
 use super::Context;
 use super::handle::log_failure;
-use super::lane::Lane;
 use super::switch::Switch;
 use super::thread::Hold;
+use super::tracked::TrackedQueue;
 use crate::device::{Device, fork};
 use crate::error::{During, Error, Result};
 use crate::ocl::prelude::*;
@@ -32,7 +32,7 @@ use crate::ocl::{self, OpenCLExecutionContext};
 /// ```
 #[derive(Clone)]
 pub struct Queue {
-    lane: Arc<Lane>,
+    tracked: Arc<TrackedQueue>,
     _hold: Option<Arc<Hold>>,
     ctx: Context,
     is_independent: bool,
@@ -51,7 +51,12 @@ pub struct QueueOptions {
 impl Context {
     /// The queue of every thread that has not been given another.
     pub fn shared_queue(&self) -> Queue {
-        Queue { lane: self.0.home.clone(), _hold: None, ctx: self.clone(), is_independent: false }
+        Queue {
+            tracked: self.0.home.clone(),
+            _hold: None,
+            ctx: self.clone(),
+            is_independent: false,
+        }
     }
 
     /// A further queue, on one of this context's devices. It starts after everything queued so far.
@@ -62,12 +67,12 @@ impl Context {
     #[track_caller]
     pub fn new_queue(&self, device: &Device, options: QueueOptions) -> Result<Queue> {
         let caller = Location::caller();
-        let lane = self.lane_on(device, options.profiling).map_err(|error| error.at(caller))?;
-        let _hold = Some(Arc::new(Hold(lane.clone())));
-        Ok(Queue { lane, _hold, ctx: self.clone(), is_independent: options.independent })
+        let tracked = self.queue_on(device, options.profiling).map_err(|error| error.at(caller))?;
+        let _hold = Some(Arc::new(Hold(tracked.clone())));
+        Ok(Queue { tracked, _hold, ctx: self.clone(), is_independent: options.independent })
     }
 
-    fn lane_on(&self, device: &Device, is_profiled: bool) -> Result<Arc<Lane>> {
+    fn queue_on(&self, device: &Device, is_profiled: bool) -> Result<Arc<TrackedQueue>> {
         fork::refuse_child()?;
         if self.pool_is_on() && !is_profiled && device.id() == self.device().id() {
             return self.after_all_work(self.0.home.clone());
@@ -79,7 +84,7 @@ impl Context {
                 let plain = ocl::Queue::new(&opencv, &own)?;
                 let queue = if is_profiled { plain.get_profiling_queue()? } else { plain };
                 let execution = OpenCLExecutionContext::create_1(&opencv, &own, &queue)?;
-                return self.add_lane(execution, true);
+                return self.add_queue(execution, true);
             }
         }
         let present = self.devices().iter().map(Device::to_string).collect();
@@ -109,12 +114,12 @@ impl Queue {
 
     fn begin_scope(&self) -> Result<Scope<'_>> {
         // Entering gives a thread without a context something to go back to.
-        let outer = self.ctx.enter()?.lane;
-        let is_ordered = !self.is_independent && !Arc::ptr_eq(&outer, &self.lane);
+        let outer = self.ctx.enter()?.queue;
+        let is_ordered = !self.is_independent && !Arc::ptr_eq(&outer, &self.tracked);
         if is_ordered {
-            self.lane.wait_for(&outer.mark()?)?;
+            self.tracked.wait_for(&outer.mark()?)?;
         }
-        Ok(Scope { queue: self, is_ordered, switch: Some(Switch::to(&self.lane)?) })
+        Ok(Scope { queue: self, is_ordered, switch: Some(Switch::to(&self.tracked)?) })
     }
 
     /// The context that it belongs to.
@@ -124,7 +129,7 @@ impl Queue {
 
     /// The device that runs its work.
     pub fn device(&self) -> &Device {
-        &self.ctx.devices()[self.lane.device]
+        &self.ctx.devices()[self.tracked.device]
     }
 
     /// Whether its events carry time stamps.
@@ -132,7 +137,7 @@ impl Queue {
     pub fn is_profiling(&self) -> Result<bool> {
         fork::refuse_child()?;
         let bits =
-            cl3::command_queue::get_command_queue_info(self.lane.queue(), CL_QUEUE_PROPERTIES);
+            cl3::command_queue::get_command_queue_info(self.tracked.raw(), CL_QUEUE_PROPERTIES);
         Ok(bits.during("clGetCommandQueueInfo")?.to_ulong() & CL_QUEUE_PROFILING_ENABLE != 0)
     }
 
@@ -140,25 +145,25 @@ impl Queue {
     #[track_caller]
     pub fn finish(&self) -> Result<()> {
         let caller = Location::caller();
-        self.lane.finish().map_err(|error| error.at(caller))
+        self.tracked.finish().map_err(|error| error.at(caller))
     }
 
     /// A new reference to it, as an `opencl3` type.
     #[track_caller]
     pub fn to_opencl3(&self) -> Result<CommandQueue> {
-        self.ctx.wrap_queue(&self.lane)
+        self.ctx.wrap_queue(&self.tracked)
     }
 }
 
 impl PartialEq for Queue {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.lane, &other.lane)
+        Arc::ptr_eq(&self.tracked, &other.tracked)
     }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({:p} on {})", self.lane.queue(), self.device())
+        write!(f, "Queue({:p} on {})", self.tracked.raw(), self.device())
     }
 }
 
@@ -173,10 +178,10 @@ impl Drop for Scope<'_> {
         self.switch.take().into_iter().for_each(Switch::end_with_later);
         // Asked anew, since a worker that the thread had may have ended inside the scope.
         let hand_back = |done| match self.is_ordered {
-            true => self.queue.ctx.enter()?.lane.wait_for(&done),
+            true => self.queue.ctx.enter()?.queue.wait_for(&done),
             false => Ok(()),
         };
         // Marking also flushes, so that the work starts while the thread is elsewhere.
-        log_failure(self.queue.lane.mark().and_then(hand_back));
+        log_failure(self.queue.tracked.mark().and_then(hand_back));
     }
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use opencl3::types::cl_context;
 
-use super::lane::Lane;
 use super::thread::Restore;
+use super::tracked::TrackedQueue;
 use crate::error::Result;
 use crate::ocl::OpenCLExecutionContext;
 use crate::ocl::prelude::*;
@@ -23,9 +23,9 @@ thread_local! {
 pub(super) struct Switch(Rc<Before>);
 
 impl Switch {
-    pub fn to(lane: &Lane) -> Result<Self> {
+    pub fn to(queue: &TrackedQueue) -> Result<Self> {
         let before = Rc::new(RefCell::new(Some(OpenCLExecutionContext::get_current()?)));
-        lane.execution().bind()?;
+        queue.execution().bind()?;
         // During thread exit there is no list, and each switch just goes back by itself.
         let _ = SET_ASIDE.try_with(|all| all.borrow_mut().push(before.clone()));
         Ok(Self(before))

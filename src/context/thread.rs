@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use super::Context;
 use super::handle::log_failure;
-use super::lane::Lane;
 use super::switch::set_aside;
+use super::tracked::TrackedQueue;
 use crate::device::fork::{self, ParentOnly};
 use crate::error::{Error, Result};
 use crate::ocl::prelude::*;
@@ -16,9 +16,9 @@ use crate::ocl::{self, OpenCLExecutionContext};
 pub(super) const SWITCHED_OFF: Error =
     Error::Disabled("set_use_opencl(false) on this thread; call set_use_opencl(true) first");
 
-/// A hold on a queue other than the shared one. Other threads order themselves after a lane only while
+/// A hold on a queue other than the shared one. Other threads order themselves after a queue only while
 /// it is held, so the hold ends with the queue empty.
-pub(super) struct Hold(pub Arc<Lane>);
+pub(super) struct Hold(pub Arc<TrackedQueue>);
 
 impl Drop for Hold {
     fn drop(&mut self) {
@@ -27,7 +27,7 @@ impl Drop for Hold {
 }
 
 thread_local! {
-    static OWN_LANE: RefCell<Option<Hold>> = const { RefCell::new(None) };
+    static OWN_QUEUE: RefCell<Option<Hold>> = const { RefCell::new(None) };
 }
 
 /// Puts a thread's OpenCV binding back when dropped.
@@ -47,7 +47,7 @@ impl Drop for Restore {
 
 /// The calling thread, bound to a context for the length of one call.
 pub(crate) struct Entered {
-    pub lane: Arc<Lane>,
+    pub queue: Arc<TrackedQueue>,
     _restore: Option<Restore>,
 }
 
@@ -67,17 +67,17 @@ impl Context {
             }
         }
         let mut restore = None;
-        let queue = current.get_queue()?.ptr()?;
-        let lane = if queue == home.queue() {
+        let raw = current.get_queue()?.ptr()?;
+        let queue = if raw == home.raw() {
             home.clone()
         } else if current.get_context()?.ptr()? == self.as_raw() {
-            self.own_lane(current, queue)?
+            self.own_queue(current, raw)?
         } else if let Some(earlier) = set_aside(self.as_raw())? {
             // The thread's work so far in this context is on that queue.
             earlier.bind()?;
             restore = Some(Restore::to(current));
-            let queue = earlier.get_queue()?.ptr()?;
-            if queue == home.queue() { home.clone() } else { self.own_lane(earlier, queue)? }
+            let raw = earlier.get_queue()?.ptr()?;
+            if raw == home.raw() { home.clone() } else { self.own_queue(earlier, raw)? }
         } else {
             home.execution().bind()?;
             restore = Some(Restore::to(current));
@@ -86,72 +86,72 @@ impl Context {
         if !ocl::use_opencl()? {
             return Err(SWITCHED_OFF);
         }
-        Ok(Entered { lane, _restore: restore })
+        Ok(Entered { queue, _restore: restore })
     }
 
-    fn own_lane(
+    fn own_queue(
         &self,
         execution: OpenCLExecutionContext,
-        queue: opencl3::types::cl_command_queue,
-    ) -> Result<Arc<Lane>> {
-        let known = self.lanes().into_iter().find(|lane| lane.queue() == queue);
-        let lane = known.map_or_else(|| self.add_lane(execution, false), Ok)?;
-        if !lane.is_worker {
-            // During thread exit there is nowhere to keep it, and the lane ends with this call.
-            let _ = OWN_LANE.try_with(|own| {
-                if own.borrow().as_ref().is_none_or(|held| !Arc::ptr_eq(&held.0, &lane)) {
-                    own.replace(Some(Hold(lane.clone())));
+        raw: opencl3::types::cl_command_queue,
+    ) -> Result<Arc<TrackedQueue>> {
+        let known = self.queues().into_iter().find(|queue| queue.raw() == raw);
+        let queue = known.map_or_else(|| self.add_queue(execution, false), Ok)?;
+        if !queue.is_worker {
+            // During thread exit there is nowhere to keep it, and the queue ends with this call.
+            let _ = OWN_QUEUE.try_with(|own| {
+                if own.borrow().as_ref().is_none_or(|held| !Arc::ptr_eq(&held.0, &queue)) {
+                    own.replace(Some(Hold(queue.clone())));
                 }
             });
         }
-        Ok(lane)
+        Ok(queue)
     }
 
     /// Registers a further queue. It starts after all work so far, which nobody has recorded.
-    pub(super) fn add_lane(
+    pub(super) fn add_queue(
         &self,
         execution: OpenCLExecutionContext,
         is_worker: bool,
-    ) -> Result<Arc<Lane>> {
-        let lane = Arc::new(Lane::new(execution, self.devices(), is_worker)?);
-        match self.end_pool_for(&lane) {
+    ) -> Result<Arc<TrackedQueue>> {
+        let queue = Arc::new(TrackedQueue::new(execution, self.devices(), is_worker)?);
+        match self.end_pool_for(&queue) {
             // The thread is on its queue already, and refusing our calls would not mend that.
             outcome if !is_worker => log_failure(outcome),
             outcome => outcome?,
         }
         {
-            let mut extra = self.0.extra_lanes.lock();
-            extra.push(Arc::downgrade(&lane));
-            self.0.has_extra_lanes.store(true, Ordering::SeqCst);
+            let mut extra = self.0.extra_queues.lock();
+            extra.push(Arc::downgrade(&queue));
+            self.0.has_extra_queues.store(true, Ordering::SeqCst);
         }
-        self.after_all_work(lane)
+        self.after_all_work(queue)
     }
 
-    /// Makes `lane` wait for all that is on the other queues.
-    pub(super) fn after_all_work(&self, lane: Arc<Lane>) -> Result<Arc<Lane>> {
-        for other in self.other_lanes(&lane) {
-            lane.wait_for(&other.mark()?)?;
+    /// Makes `queue` wait for all that is on the other queues.
+    pub(super) fn after_all_work(&self, queue: Arc<TrackedQueue>) -> Result<Arc<TrackedQueue>> {
+        for other in self.other_queues(&queue) {
+            queue.wait_for(&other.mark()?)?;
         }
-        Ok(lane)
+        Ok(queue)
     }
 
-    pub(super) fn lanes(&self) -> Vec<Arc<Lane>> {
+    pub(super) fn queues(&self) -> Vec<Arc<TrackedQueue>> {
         if fork::is_child() {
             return Vec::new();
         }
-        let mut extra = self.0.extra_lanes.lock();
-        extra.retain(|lane| lane.strong_count() > 0);
-        self.0.has_extra_lanes.store(!extra.is_empty(), Ordering::SeqCst);
-        extra.iter().filter_map(|lane| lane.upgrade()).chain([self.0.home.clone()]).collect()
+        let mut extra = self.0.extra_queues.lock();
+        extra.retain(|queue| queue.strong_count() > 0);
+        self.0.has_extra_queues.store(!extra.is_empty(), Ordering::SeqCst);
+        extra.iter().filter_map(|queue| queue.upgrade()).chain([self.0.home.clone()]).collect()
     }
 
     /// The context's other queues. Usually there are none, and asking costs one load.
-    pub(crate) fn other_lanes(&self, lane: &Lane) -> Vec<Arc<Lane>> {
-        if !self.0.has_extra_lanes.load(Ordering::SeqCst) {
+    pub(crate) fn other_queues(&self, queue: &TrackedQueue) -> Vec<Arc<TrackedQueue>> {
+        if !self.0.has_extra_queues.load(Ordering::SeqCst) {
             return Vec::new();
         }
-        let mut lanes = self.lanes();
-        lanes.retain(|other| other.queue() != lane.queue());
-        lanes
+        let mut queues = self.queues();
+        queues.retain(|other| other.raw() != queue.raw());
+        queues
     }
 }

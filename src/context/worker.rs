@@ -13,7 +13,7 @@ use crate::ocl::prelude::*;
 /// Dropping it waits for that queue and puts the thread back on the one it had.
 #[must_use = "the thread has its own queue only while the Worker lives"]
 pub struct Worker {
-    _lane: Hold,
+    _queue: Hold,
     _switch: Switch,
 }
 
@@ -54,13 +54,13 @@ impl Context {
     #[track_caller]
     pub fn worker(&self) -> Result<Worker> {
         let caller = Location::caller();
-        let present = self.enter()?.lane;
-        let lane = match self.pool_is_on() {
+        let present = self.enter()?.queue;
+        let queue = match self.pool_is_on() {
             true => self.after_all_work(self.0.home.clone()),
-            false => self.add_lane(present.execution().clone_with_new_queue_1()?, true),
+            false => self.add_queue(present.execution().clone_with_new_queue_1()?, true),
         };
-        let lane = lane.map_err(|error| error.at(caller))?;
-        Ok(Worker { _switch: Switch::to(&lane)?, _lane: Hold(lane) })
+        let queue = queue.map_err(|error| error.at(caller))?;
+        Ok(Worker { _switch: Switch::to(&queue)?, _queue: Hold(queue) })
     }
 
     /// Wraps `value` (one image or several) with a mark after everything that this thread has
@@ -68,7 +68,7 @@ impl Context {
     #[track_caller]
     pub fn hand_over<T>(&self, value: T) -> Result<Handover<T>> {
         let caller = Location::caller();
-        let ready = self.enter()?.lane.mark().map_err(|error| error.at(caller))?;
+        let ready = self.enter()?.queue.mark().map_err(|error| error.at(caller))?;
         Ok(Handover { value, ready, ctx: self.clone() })
     }
 }
@@ -78,7 +78,7 @@ impl<T> Handover<T> {
     #[track_caller]
     pub fn receive(self) -> Result<T> {
         let caller = Location::caller();
-        self.ctx.enter()?.lane.wait_for(&self.ready).map_err(|error| error.at(caller))?;
+        self.ctx.enter()?.queue.wait_for(&self.ready).map_err(|error| error.at(caller))?;
         Ok(self.value)
     }
 }

@@ -132,7 +132,9 @@ impl<'a, T> Acquired<'a, T> {
             // Counted as a write, so that launches on other queues wait for it.
             job.touch(mem, true, &ROLE)?;
             // SAFETY: the queue and the object are live.
-            unsafe { cl!(clEnqueueAcquireGLObjects(job.queue(), 1, &mem, 0, null(), null_mut())) }?;
+            unsafe {
+                cl!(clEnqueueAcquireGLObjects(job.queue().raw(), 1, &mem, 0, null(), null_mut()))
+            }?;
             Ok(Self { shared, object })
         })
     }
@@ -159,11 +161,13 @@ impl Object {
             // Counted as a write, so that it waits for launches on other queues.
             job.touch(mem, true, &ROLE)?;
             // SAFETY: the queue and the object are live.
-            unsafe { cl!(clEnqueueReleaseGLObjects(job.queue(), 1, &mem, 0, null(), null_mut())) }?;
+            unsafe {
+                cl!(clEnqueueReleaseGLObjects(job.queue().raw(), 1, &mem, 0, null(), null_mut()))
+            }?;
             match self.sharing.synchronizes_itself() {
                 // SAFETY: the queue is live.
-                true => unsafe { cl!(clFlush(job.queue())) },
-                false => job.lane().finish(),
+                true => unsafe { cl!(clFlush(job.queue().raw())) },
+                false => job.queue().finish(),
             }
         })
     }

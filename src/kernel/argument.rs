@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use opencl3::types::{cl_mem, cl_sampler};
 use smallvec::SmallVec;
 
-use super::entry::Slot;
+use super::shared::Slot;
 use crate::memory::{Shape, View};
 use crate::pixel::{ScalarType, VectorType};
 use crate::program::DataType;

@@ -10,9 +10,9 @@ use smallvec::SmallVec;
 
 use super::argument::{Access, Argument, Form, ImageUse};
 use super::coverage::Coverage;
-use super::entry::{Entry, Slot};
 use super::grouping::{Grouping, Room, padded};
 use super::range::{Range, Sizes};
+use super::shared::{SharedKernel, Slot};
 use super::{check, guard};
 use crate::context::{Event, mem_info};
 use crate::device::DRIVER_LOCAL_BYTES;
@@ -31,8 +31,8 @@ pub struct Timings {
     pub running: Duration,
 }
 
-pub(crate) struct Call<'a> {
-    pub entry: &'a Entry,
+pub(crate) struct KernelCall<'a> {
+    pub kernel: &'a SharedKernel,
     pub pixel_types: &'a [(usize, PixelType)],
     pub arguments: SmallVec<[Argument<'a>; 6]>,
     pub global: Option<Sizes>,
@@ -50,16 +50,16 @@ struct Placed<'a> {
 
 /// What is queued for a call.
 struct Dispatch<'a> {
-    entry: &'a Entry,
+    kernel: &'a SharedKernel,
     range: Range,
-    /// The size that was asked for, if `entry` is the kernel's bounded form and `range` is padded.
+    /// The size that was asked for, if `kernel` is the kernel's bounded form and `range` is padded.
     bounds: Option<[usize; 3]>,
 }
 
-impl<'a> Call<'a> {
-    pub fn new(entry: &'a Entry, pixel_types: &'a [(usize, PixelType)]) -> Self {
+impl<'a> KernelCall<'a> {
+    pub fn new(kernel: &'a SharedKernel, pixel_types: &'a [(usize, PixelType)]) -> Self {
         Self {
-            entry,
+            kernel,
             pixel_types,
             arguments: SmallVec::new(),
             global: None,
@@ -76,7 +76,7 @@ impl<'a> Call<'a> {
     pub unsafe fn run(&self, job: &mut Job<'_>, views: &[View]) -> Result<()> {
         // SAFETY: the arguments are checked, and the rest is passed on to the caller.
         self.checked(job, views, |job, views, dispatch| unsafe {
-            self.enqueue(job, job.queue(), views, dispatch, null_mut())
+            self.enqueue(job, job.queue().raw(), views, dispatch, null_mut())
         })
     }
 
@@ -86,8 +86,8 @@ impl<'a> Call<'a> {
     /// As for [`run`](Self::run).
     pub unsafe fn run_timed(&self, job: &mut Job<'_>, views: &[View]) -> Result<Timings> {
         self.checked(job, views, |job, views, dispatch| {
-            let queue = job.lane().profiling_queue()?;
-            job.lane().finish()?;
+            let queue = job.queue().profiling_queue()?;
+            job.queue().finish()?;
             // SAFETY: the arguments are checked, and the rest is passed on to the caller.
             let event = unsafe {
                 Event::from_call(|event| self.enqueue(job, queue, views, dispatch, event))
@@ -117,7 +117,7 @@ impl<'a> Call<'a> {
         self.checked(job, views, |job, views, dispatch| {
             // SAFETY: passed on to the caller.
             let enqueue = |views: &[View]| unsafe {
-                self.enqueue(job, job.queue(), views, dispatch, null_mut())
+                self.enqueue(job, job.queue().raw(), views, dispatch, null_mut())
             };
             // `__constant` memory cannot be written, and has no room for bands.
             let is_guarded = |index: usize| !self.is_constant(index);
@@ -128,7 +128,7 @@ impl<'a> Call<'a> {
                 view,
                 has_parent: has_parent && image.form != Form::Packed,
             });
-            let coverage = guard::rehearse(job, self.entry, images, |shadows| {
+            let coverage = guard::rehearse(job, self.kernel, images, |shadows| {
                 let mut shadows = shadows.iter();
                 let all = self.images(views).filter_map(|(index, _, view)| {
                     if is_guarded(index) { shadows.next() } else { Some(view) }
@@ -156,7 +156,7 @@ impl<'a> Call<'a> {
         }
         // SAFETY: a padded range runs the kernel only within the bounds, and the rest is passed on
         // to the caller.
-        unsafe { dispatch.entry.enqueue(job, queue, &slots, &dispatch.range, event) }
+        unsafe { dispatch.kernel.enqueue(job, queue, &slots, &dispatch.range, event) }
     }
 
     /// Checks everything, packs the regions that ask for it, and runs `launch` on the result.
@@ -195,7 +195,7 @@ impl<'a> Call<'a> {
     }
 
     fn is_constant(&self, index: usize) -> bool {
-        let declared = self.entry.signature().parameters[index].kind;
+        let declared = self.kernel.signature().parameters[index].kind;
         matches!(declared, ParameterKind::Pointer { space: AddressSpace::Constant, .. })
     }
 
@@ -232,11 +232,11 @@ impl<'a> Call<'a> {
     }
 
     fn check_count(&self, views: &[View]) -> Result<()> {
-        let signature = self.entry.signature();
+        let signature = self.kernel.signature();
         let given: usize = self.placed(views).map(|placed| placed.parameter_count()).sum();
         match signature.parameters.len() {
             declared if declared == given => Ok(()),
-            declared => Err(self.entry.refuse(format!(
+            declared => Err(self.kernel.refuse(format!(
                 "it has {declared} parameters, but the arguments fill {given} (a 2-D image fills \
                  5, or 3 without its size): `{signature}`"
             ))),
@@ -254,12 +254,12 @@ impl<'a> Call<'a> {
                 if !check::may_race((first, other), (second, view)) {
                     continue;
                 }
-                let [a, b] = [a, b].map(|index| &self.entry.signature().parameters[index].name);
+                let [a, b] = [a, b].map(|index| &self.kernel.signature().parameters[index].name);
                 let (shared, unless) = match other.overlaps(view) {
                     true => ("pixels", "each work-item reads only what it writes"),
                     false => ("a parent that the kernel can read", "it keeps to its regions"),
                 };
-                return Err(self.entry.refuse(format!(
+                return Err(self.kernel.refuse(format!(
                     "`{a}` and `{b}` share {shared} and one is written, so work-items would race; \
                      use two images, or call allow_overlap() if {unless}"
                 )));
@@ -269,7 +269,7 @@ impl<'a> Call<'a> {
     }
 
     fn check_arguments(&self, job: &Job<'_>, views: &[View]) -> Result<()> {
-        let (device, parameters) = (job.device(), &self.entry.signature().parameters);
+        let (device, parameters) = (job.device(), &self.kernel.signature().parameters);
         let mut local_arguments = 0u64;
         for Placed { index, argument, image } in self.placed(views) {
             let declared = parameters[index].kind;
@@ -306,9 +306,9 @@ impl<'a> Call<'a> {
             }
         }
         let slack = if local_arguments > 0 { 1 } else { DRIVER_LOCAL_BYTES };
-        let local_memory = local_arguments.saturating_add(self.entry.limits(job).local_memory);
+        let local_memory = local_arguments.saturating_add(self.kernel.limits(job).local_memory);
         if local_arguments.max(local_memory.saturating_sub(slack)) > device.local_memory {
-            return Err(self.entry.refuse(format!(
+            return Err(self.kernel.refuse(format!(
                 "it needs {local_memory} bytes of local memory, past the device's limit of {}",
                 device.local_memory
             )));
@@ -317,7 +317,7 @@ impl<'a> Call<'a> {
     }
 
     fn check_numbers(&self, pointer: usize, image: &ImageUse, view: &View) -> Result<()> {
-        let parameters = &self.entry.signature().parameters;
+        let parameters = &self.kernel.signature().parameters;
         for ((name, value), index) in image.numbers(view).zip(pointer + 1..) {
             if !check::takes_image_number(parameters[index].kind) || value > i32::MAX as usize {
                 let given =
@@ -330,7 +330,7 @@ impl<'a> Call<'a> {
 
     fn check_macro_types(&self, index: usize, image: &ImageUse, view: &View) -> Result<()> {
         let is_scaled = |own: &Argument<'_>| matches!(own, Argument::Image(i) if i.scale != (1, 1));
-        for &(_, typed) in self.entry.macro_types().iter().filter(|own| own.0 == index) {
+        for &(_, typed) in self.kernel.macro_types().iter().filter(|own| own.0 == index) {
             let has_own_sizes = self.global.is_some() || self.arguments.iter().any(is_scaled);
             let fit = check::macro_type(image, view, typed, has_own_sizes);
             fit.map_err(|given| self.mismatch(index, given))?;
@@ -341,7 +341,7 @@ impl<'a> Call<'a> {
     fn check_stated_type(&self, index: usize, shape: Option<Shape>) -> Result<()> {
         match (self.pixel_types.iter().find(|stated| stated.0 == index), shape) {
             (Some((_, stated)), Some(shape)) if *stated != shape.pixel => Err(Error::Argument {
-                parameter: self.entry.signature().place(index).to_string(),
+                parameter: self.kernel.signature().place(index).to_string(),
                 declared: stated.to_string(),
                 given: format!("a {shape} image"),
             }),
@@ -350,7 +350,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn mismatch(&self, index: usize, given: String) -> Error {
-        let signature = self.entry.signature();
+        let signature = self.kernel.signature();
         let parameter = &signature.parameters[index];
         let mut declared = parameter.declared();
         if let ParameterKind::Value(DataType::Numeric(ty))
@@ -363,35 +363,36 @@ impl<'a> Call<'a> {
     }
 
     fn dispatch(&self, job: &Job<'_>, views: &[View]) -> Result<Dispatch<'a>> {
-        let (limits, device) = (self.entry.limits(job), job.device());
+        let (limits, device) = (self.kernel.limits(job), job.device());
         let global =
             self.global.clone().or_else(|| self.default_global(views)).ok_or_else(|| {
                 let reason = "no single destination image gives it a size; call global() with one";
-                self.entry.refuse(reason.into())
+                self.kernel.refuse(reason.into())
             })?;
         let range = Range::new(&global, self.local.as_deref(), self.round_up, limits, device)
-            .map_err(|reason| self.entry.refuse(reason))?;
-        let facts = &self.entry.compiled.facts;
+            .map_err(|reason| self.kernel.refuse(reason))?;
+        let facts = &self.kernel.compiled.facts;
         if range.local.is_none()
             && facts.assumes_group_size
             && limits.local_memory > DRIVER_LOCAL_BYTES
         {
-            return Err(self.entry.refuse(
+            return Err(self.kernel.refuse(
                 "its __local array is laid out for a work-group size that it does not state; add \
                  __attribute__((reqd_work_group_size(X, Y, 1))), or launch it with local()"
                     .into(),
             ));
         }
-        let as_asked = Dispatch { entry: self.entry, range, bounds: None };
+        let as_asked = Dispatch { kernel: self.kernel, range, bounds: None };
         if range.local.is_some() || facts.sees_groups {
             return Ok(as_asked);
         }
         let bounded = |group| {
-            let holds =
-                |entry: &&Entry| Room::new(device, entry.limits(job).work_group_size).holds(&group);
-            let entry = self.entry.bounded(job).filter(holds)?;
+            let holds = |kernel: &&SharedKernel| {
+                Room::new(device, kernel.limits(job).work_group_size).holds(&group)
+            };
+            let kernel = self.kernel.bounded(job).filter(holds)?;
             let whole = Range { global: padded(range.global, group), local: Some(group), ..range };
-            Some(Dispatch { entry, range: whole, bounds: Some(range.global) })
+            Some(Dispatch { kernel, range: whole, bounds: Some(range.global) })
         };
         Ok(match Room::new(device, limits.work_group_size).grouping(range.global) {
             Grouping::Exact(group) => {
@@ -420,7 +421,7 @@ impl<'a> Call<'a> {
         let has_strided_output = sized.iter().any(|&(_, writes, strided)| writes && strided);
         let mut deciding = sized.iter().filter(|&&(_, w, s)| !has_strided_output || (w && s));
         let size @ (cols, rows, slices) = deciding.next()?.0;
-        let agree = deciding.all(|other| other.0 == size) && sized.iter().any(|entry| entry.1);
+        let agree = deciding.all(|other| other.0 == size) && sized.iter().any(|own| own.1);
         agree.then(|| [cols, rows].into_iter().chain(slices).collect())
     }
 }

@@ -11,7 +11,7 @@ use opencl3::types::cl_buffer_region;
 use super::argument::{Access, ImageUse};
 use super::check;
 use super::coverage::Coverage;
-use super::entry::Entry;
+use super::shared::SharedKernel;
 use crate::context::{Mem, mem_info};
 use crate::error::{During, Error, Result};
 use crate::memory::{Image, Job, Layout, Shape, View};
@@ -60,11 +60,11 @@ struct Member {
 /// `launch` queues the kernel, given a view for each of `images`.
 pub(super) fn rehearse(
     job: &Job<'_>,
-    entry: &Entry,
+    kernel: &SharedKernel,
     images: impl Iterator<Item = Bound>,
     launch: impl Fn(&[View]) -> Result<()>,
 ) -> Result<Vec<Coverage>> {
-    let shadows = grouped(images).into_iter().map(|group| Shadow::new(job, entry, &group));
+    let shadows = grouped(images).into_iter().map(|group| Shadow::new(job, kernel, &group));
     let mut shadows = shadows.collect::<Result<Vec<_>>>()?;
     for flip in [0, 0xff] {
         // Each image has its own poison, or a copy from band to band would go unseen.
@@ -78,7 +78,7 @@ pub(super) fn rehearse(
         for (number, shadow) in shadows.iter_mut().enumerate() {
             let after = job.fetch(&shadow.whole(&buffers[number].0))?;
             if let Some(at) = shadow.compare(&before[number], after) {
-                return Err(shadow.stray_write(entry, at));
+                return Err(shadow.stray_write(kernel, at));
             }
         }
     }
@@ -88,7 +88,7 @@ pub(super) fn rehearse(
             if !shadows[number].contents.is_empty() {
                 image.access = Access::ReadWrite;
             }
-            let name = entry.signature().parameters[index].name.clone();
+            let name = kernel.signature().parameters[index].name.clone();
             Coverage::new(name, member.layout.shape, &image, &member.changed)
         })
     };
@@ -124,7 +124,7 @@ fn rows(layout: Layout, front: usize) -> impl Iterator<Item = std::ops::Range<us
 }
 
 impl Shadow {
-    fn new(job: &Job<'_>, entry: &Entry, group: &[Bound]) -> Result<Self> {
+    fn new(job: &Job<'_>, kernel: &SharedKernel, group: &[Bound]) -> Result<Self> {
         let Bound { image, view, .. } = group[0];
         let step = view.layout.step;
         // Wider rows catch a write past the end of any row. The place in the parent is kept, so
@@ -168,7 +168,7 @@ impl Shadow {
         let largest = group.iter().map(|bound| bound.view.shape().bytes()).max().unwrap_or(0);
         let back = front + largest * if can_widen { 1 } else { 3 };
 
-        let may_use = |bound: &Bound, writes| entry.indexing().may_use(bound.index, writes);
+        let may_use = |bound: &Bound, writes| kernel.indexing().may_use(bound.index, writes);
         let is_read = group.iter().any(|b| b.image.access != Access::Write || may_use(b, false));
         let is_written = group.iter().any(|bound| bound.image.writes() || may_use(bound, true));
         let fetch = |layout: Layout| Ok((widened(layout), job.fetch(&View { layout, ..view })?));
@@ -220,10 +220,10 @@ impl Shadow {
         (before != after).then(|| before.iter().zip(&after).position(|(a, b)| a != b))?
     }
 
-    fn stray_write(&self, entry: &Entry, at: usize) -> Error {
+    fn stray_write(&self, kernel: &SharedKernel, at: usize) -> Error {
         let output = self.members.iter().find(|member| member.bound.image.writes());
         let Member { bound, layout, .. } = output.unwrap_or(&self.members[0]);
-        let parameter = entry.signature().place(bound.index).to_string();
+        let parameter = kernel.signature().place(bound.index).to_string();
         let Layout { shape, offset, step, .. } = *layout;
         let from_origin = at as i64 - (self.front + offset) as i64;
         if let Some(element) = bound.image.element {

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Kernel;
 use super::argument::{Access, Argument, Form, Given, ImageUse, KernelData};
-use super::call::{Call, Timings};
+use super::call::{KernelCall, Timings};
 use super::coverage::Coverage;
 use super::{check, guard};
 use crate::context::{Context, Event, mem_info};
@@ -56,7 +56,7 @@ use crate::pixel::PixelType;
 #[must_use = "nothing is queued until `run`"]
 pub struct Launch<'a> {
     ctx: &'a Context,
-    call: Call<'a>,
+    call: KernelCall<'a>,
     memory: SmallVec<[Memory<'a>; 4]>,
     misuse: Option<&'static str>,
 }
@@ -89,7 +89,7 @@ macro_rules! outputs {
 
 impl<'a> Launch<'a> {
     pub(super) fn new(kernel: &'a Kernel) -> Self {
-        let call = Call::new(&kernel.entry, &kernel.pixel_types);
+        let call = KernelCall::new(&kernel.shared, &kernel.pixel_types);
         Self { ctx: &kernel.ctx, call, memory: SmallVec::new(), misuse: None }
     }
 
@@ -261,7 +261,7 @@ impl<'a> Launch<'a> {
     pub unsafe fn run_with_event(self) -> Result<Event> {
         self.in_job(|call, job, views| {
             // SAFETY: passed on to the caller.
-            unsafe { call.run(job, views) }.and_then(|()| job.lane().mark())
+            unsafe { call.run(job, views) }.and_then(|()| job.queue().mark())
         })
     }
 
@@ -333,18 +333,18 @@ impl<'a> Launch<'a> {
     #[track_caller]
     fn in_job<T>(
         self,
-        work: impl FnOnce(&Call<'a>, &mut Job<'a>, &[View]) -> Result<T>,
+        work: impl FnOnce(&KernelCall<'a>, &mut Job<'a>, &[View]) -> Result<T>,
     ) -> Result<T> {
         let Self { ctx, call, memory, misuse } = self;
         if let Some(rule) = misuse {
-            return Err(call.entry.refuse(rule.into()));
+            return Err(call.kernel.refuse(rule.into()));
         }
         ctx.job(|job| {
             job.expect_callers_kernel();
             let (mut memory, mut views) = (memory.into_iter(), SmallVec::<[View; 4]>::new());
             let mut index = 0;
             for argument in &call.arguments {
-                let role = call.entry.signature().place(index);
+                let role = call.kernel.signature().place(index);
                 match argument {
                     Argument::Image(image) => {
                         let Some(memory) = memory.next() else { continue };
@@ -363,7 +363,7 @@ impl<'a> Launch<'a> {
 }
 
 fn acquire<'a>(
-    call: &Call<'_>,
+    call: &KernelCall<'_>,
     index: usize,
     image: &ImageUse,
     memory: Memory<'a>,
@@ -372,7 +372,7 @@ fn acquire<'a>(
 ) -> Result<View> {
     if let Some(host @ Image::Host(_)) = memory.image()
         && matches!(image.form, Form::Pointer | Form::Parent)
-        && index < call.entry.signature().parameters.len()
+        && index < call.kernel.signature().parameters.len()
     {
         let fit = check::host_image(image.form, &host.layout(role)?, host.is_region());
         fit.map_err(|given| call.mismatch(index, given))?;

@@ -5,12 +5,12 @@ mod call;
 mod check;
 mod compare;
 mod coverage;
-mod entry;
 mod grouping;
 mod guard;
 mod indexing;
 mod launch;
 mod range;
+mod shared;
 
 use std::fmt;
 use std::panic::Location;
@@ -19,15 +19,15 @@ use std::sync::Arc;
 
 pub use argument::KernelData;
 pub(crate) use argument::{Access, Argument, Form, Given, ImageUse};
-pub(crate) use call::Call;
+pub(crate) use call::KernelCall;
 pub use call::Timings;
 pub use compare::{Difference, first_difference};
 pub use coverage::Coverage;
-pub(crate) use entry::{Entry, Slot};
 pub(crate) use guard::has_parent;
 pub(crate) use indexing::{Indexing, Polynomial, Site, Symbol};
 pub use launch::Launch;
 pub(crate) use range::Range;
+pub(crate) use shared::{SharedKernel, Slot};
 
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -58,7 +58,7 @@ use crate::program::{ParameterKind, Program, Signature, Source};
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) ctx: Context,
-    pub(crate) entry: Arc<Entry>,
+    pub(crate) shared: Arc<SharedKernel>,
     /// Stated pixel types, by parameter index.
     pub(crate) pixel_types: Vec<(usize, PixelType)>,
 }
@@ -68,8 +68,8 @@ impl Program {
     #[track_caller]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let caller = Location::caller();
-        let entry = Entry::new(self, name).map_err(|error| error.at(caller))?;
-        Ok(Kernel { ctx: self.ctx.clone(), entry: Arc::new(entry), pixel_types: Vec::new() })
+        let shared = SharedKernel::new(self, name).map_err(|error| error.at(caller))?;
+        Ok(Kernel { ctx: self.ctx.clone(), shared: Arc::new(shared), pixel_types: Vec::new() })
     }
 
     /// Every kernel, in the order of the source.
@@ -136,13 +136,13 @@ impl Kernel {
 
     /// Its name and parameters.
     pub fn signature(&self) -> &Signature {
-        self.entry.signature()
+        self.shared.signature()
     }
 
     /// The same function as an `opencl3` kernel, with arguments of its own.
     #[track_caller]
     pub fn to_opencl3(&self) -> Result<opencl3::kernel::Kernel> {
-        self.signature().instantiate(&self.entry.compiled.program)
+        self.signature().instantiate(&self.shared.compiled.program)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::entry::Limits;
+use super::shared::Limits;
 use crate::device::Device;
 
 /// One `clEnqueueNDRangeKernel`. Unused dimensions have size 1.

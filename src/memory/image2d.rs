@@ -124,7 +124,7 @@ impl Image2D {
             let (origin, region) = (origin.as_ptr(), region.as_ptr());
             // SAFETY: both objects are live, and the buffer holds the whole image.
             unsafe {
-                let (queue, image, buffer) = (job.queue(), self.as_raw(), packed.mem);
+                let (queue, image, buffer) = (job.queue().raw(), self.as_raw(), packed.mem);
                 cl!(clEnqueueCopyImageToBuffer(
                     queue,
                     image,
@@ -147,7 +147,7 @@ impl Image2D {
         let (origin, region) = (origin.as_ptr(), region.as_ptr());
         // SAFETY: both objects are live, and the buffer holds the whole image.
         unsafe {
-            let (queue, image) = (job.queue(), self.as_raw());
+            let (queue, image) = (job.queue().raw(), self.as_raw());
             cl!(clEnqueueCopyBufferToImage(
                 queue,
                 buffer,

@@ -7,7 +7,7 @@ use cl3::memory::{
     CL_MEM_CONTEXT, CL_MEM_COPY_HOST_PTR, CL_MEM_FLAGS, CL_MEM_HOST_PTR, CL_MEM_READ_ONLY,
     CL_MEM_READ_WRITE, CL_MEM_SIZE, CL_MEM_USE_HOST_PTR, CL_MEM_WRITE_ONLY,
 };
-use opencl3::types::{cl_command_queue, cl_mem};
+use opencl3::types::cl_mem;
 use opencv::core::{AccessFlag, Mat, UMat};
 use opencv::prelude::*;
 use smallvec::SmallVec;
@@ -18,7 +18,8 @@ use super::shortage::is_shortage;
 use super::sub_buffers::{parent_of, refuse_shared_bytes};
 use super::transfer::{Direction, Route};
 use crate::context::{
-    Context, Entered, Event, Lane, Mem, Scratch, Shared, Touch, Touches, log_failure, mem_info,
+    Context, Entered, Event, Mem, RawHandle, Scratch, Touch, Touches, TrackedQueue, log_failure,
+    mem_info,
 };
 use crate::device::{Device, DeviceKind};
 use crate::error::{ImageProblem, Result};
@@ -52,7 +53,7 @@ impl Lent {
 pub(crate) struct Job<'a> {
     ctx: &'a Context,
     entered: Entered,
-    other_lanes: Vec<std::sync::Arc<Lane>>,
+    other_queues: Vec<std::sync::Arc<TrackedQueue>>,
     touches: Touches,
     has_sub_buffers: bool,
     pub(super) scratch: SmallVec<[Scratch; 8]>,
@@ -91,7 +92,7 @@ impl<'a> Job<'a> {
         let entered = ctx.enter()?;
         let job = Self {
             ctx,
-            other_lanes: ctx.other_lanes(&entered.lane),
+            other_queues: ctx.other_queues(&entered.queue),
             entered,
             touches: Touches::new(),
             has_sub_buffers: false,
@@ -102,17 +103,17 @@ impl<'a> Job<'a> {
             uploaded: None,
             runs_callers_kernel: false,
         };
-        for other in job.lanes_in_lockstep() {
-            job.lane().wait_for(&other.mark()?)?;
+        for other in job.queues_in_lockstep() {
+            job.queue().wait_for(&other.mark()?)?;
         }
         Ok(job)
     }
 
     /// Queues that threads got from OpenCV, perhaps unknowingly. We cannot see OpenCV's calls on
     /// them, so each of our calls comes after all their earlier work and before all their later.
-    fn lanes_in_lockstep(&self) -> impl Iterator<Item = &Lane> {
-        let lanes = self.other_lanes.iter().map(|lane| &**lane);
-        lanes.filter(|other| !other.is_worker && !self.lane().is_worker)
+    fn queues_in_lockstep(&self) -> impl Iterator<Item = &TrackedQueue> {
+        let queues = self.other_queues.iter().map(|queue| &**queue);
+        queues.filter(|other| !other.is_worker && !self.queue().is_worker)
     }
 
     fn end(&mut self) -> Result<()> {
@@ -124,32 +125,28 @@ impl<'a> Job<'a> {
         }
         self.uploaded.take().as_ref().map_or(Ok(()), Event::wait)?;
         if std::mem::take(&mut self.must_wait) {
-            return self.lane().finish();
+            return self.queue().finish();
         }
         // Asked again: a queue added since `begin` may have missed this call's commands.
-        self.other_lanes = self.ctx.other_lanes(self.lane());
-        if self.ctx.pool_is_on() || !self.other_lanes.is_empty() {
-            let done = self.lane().mark()?;
-            self.lanes_in_lockstep().try_for_each(|other| other.wait_for(&done))?;
-            self.entered.lane.record(done, std::mem::take(&mut self.touches))?;
+        self.other_queues = self.ctx.other_queues(self.queue());
+        if self.ctx.pool_is_on() || !self.other_queues.is_empty() {
+            let done = self.queue().mark()?;
+            self.queues_in_lockstep().try_for_each(|other| other.wait_for(&done))?;
+            self.entered.queue.record(done, std::mem::take(&mut self.touches))?;
         }
-        self.lane().throttle()
+        self.queue().throttle()
     }
 
     pub fn ctx(&self) -> &'a Context {
         self.ctx
     }
 
-    pub fn lane(&self) -> &Lane {
-        &self.entered.lane
-    }
-
-    pub fn queue(&self) -> cl_command_queue {
-        self.lane().queue()
+    pub fn queue(&self) -> &TrackedQueue {
+        &self.entered.queue
     }
 
     pub fn device(&self) -> &'a Device {
-        &self.ctx.devices()[self.lane().device]
+        &self.ctx.devices()[self.queue().device]
     }
 
     pub fn read(&mut self, image: Image<'a>, role: &dyn Display) -> Result<View> {
@@ -267,8 +264,10 @@ impl<'a> Job<'a> {
         if self.has_sub_buffers {
             refuse_shared_bytes(mem, writes, &self.touches, role)?;
         }
-        self.other_lanes.iter().try_for_each(|other| other.hold_back(self.lane(), mem, writes))?;
-        self.touches.push(Touch { mem: Shared(mem), writes, keep_alive: None });
+        self.other_queues
+            .iter()
+            .try_for_each(|other| other.hold_back(self.queue(), mem, writes))?;
+        self.touches.push(Touch { mem: RawHandle(mem), writes, keep_alive: None });
         Ok(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0)
     }
 
@@ -335,7 +334,7 @@ impl<'a> Job<'a> {
         unsafe {
             self.queue_transfer(&view, mat.data().cast_mut(), &layout, Direction::ToDevice, false)
         }?;
-        (self.uploaded, self.must_wait) = (Some(self.lane().mark()?), had_to_wait);
+        (self.uploaded, self.must_wait) = (Some(self.queue().mark()?), had_to_wait);
         Ok(view)
     }
 
@@ -377,7 +376,7 @@ impl Drop for Job<'_> {
         // After an error, commands that use borrowed memory may already be queued.
         let holds_pooled = self.touches.iter().any(|touch| touch.keep_alive.is_some());
         if self.must_wait || self.uploaded.is_some() || holds_pooled {
-            log_failure(self.lane().finish());
+            log_failure(self.queue().finish());
         }
         while let Some(scratch) = self.scratch.last() {
             self.recycle(scratch.mem.get());

@@ -14,7 +14,7 @@ use super::image::{HeaderMut, Image, ImageMut, Input, Output};
 use super::job::Job;
 use super::layout::Shape;
 use super::record::new_record;
-use crate::context::{Context, Mem, Shared, cl, log_failure};
+use crate::context::{Context, Mem, RawHandle, cl, log_failure};
 use crate::device::fork::ParentOnly;
 use crate::error::Result;
 
@@ -57,7 +57,7 @@ struct Lease(Option<Mapping>);
 struct Mapping {
     headers: Mutex<UMatData>,
     mem: Mem,
-    data: Shared,
+    data: RawHandle,
     queue: ParentOnly<CommandQueue>,
 }
 
@@ -90,7 +90,7 @@ impl Job<'_> {
             headers.set_size(bytes);
             headers.set_refcount(OWN_HEADERS);
             header.set_u(&headers);
-            let (headers, data) = (Mutex::new(headers), Shared(data));
+            let (headers, data) = (Mutex::new(headers), RawHandle(data));
             PinnedMat { header, lease: Lease(Some(Mapping { headers, mem, data, queue })) }
         };
         pinned.header.data_bytes_mut()?.fill(0);

@@ -58,7 +58,7 @@ impl Job<'_> {
             Home::Host => bytes.next_power_of_two().max(SMALLEST_HOST_BYTES),
         };
         {
-            let mut idle = self.lane().scratch.lock();
+            let mut idle = self.queue().scratch.lock();
             if let Some(fits) = idle.iter().position(|own| own.home == home && own.bytes >= bytes) {
                 return Ok(idle.remove(fits));
             }
@@ -75,7 +75,7 @@ impl Job<'_> {
     }
 
     pub(super) fn put_back(&self, scratch: Scratch) {
-        let mut idle = self.lane().scratch.lock();
+        let mut idle = self.queue().scratch.lock();
         let place = idle.partition_point(|other| other.bytes < scratch.bytes);
         idle.insert(place, scratch);
     }

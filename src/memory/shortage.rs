@@ -22,7 +22,7 @@ impl Job<'_> {
     /// PoCL allocates an ordinary buffer at its first use, and aborts if it cannot. Asked for host
     /// memory, which on a CPU is the same memory, it allocates at once and reports a failure.
     fn asks_for_host_memory(&self) -> bool {
-        self.lane().is_pocl() && self.device().kind == DeviceKind::Cpu
+        self.queue().is_pocl() && self.device().kind == DeviceKind::Cpu
     }
 
     /// The flags of a new buffer or image object.

@@ -10,12 +10,12 @@ use opencl3::types::cl_mem;
 use opencv::core::{Mat, Size, UMat};
 use opencv::prelude::*;
 
-use super::exchange::EXCHANGED_BYTES;
 use super::image::{Image, Output};
 use super::job::{DESTINATION, Job, SOURCE};
 use super::layout::{Layout, Shape, View, unequal_ends};
+use super::mapped::MAPPED_BYTES;
+use super::pieces::PIECE_BYTES;
 use super::pinned::is_pinned;
-use super::relay::PIECE_BYTES;
 use crate::context::{Context, cl, runtime};
 use crate::error::{Result, check_status};
 
@@ -63,7 +63,7 @@ impl Job<'_> {
         let bulk = bytes - bytes % pattern.len();
         for (width, start, length) in [(pattern.len(), 0, bulk), (1, bulk, bytes - bulk)] {
             if length > 0 {
-                let (queue, pattern) = (self.queue(), pattern.as_ptr().cast());
+                let (queue, pattern) = (self.queue().raw(), pattern.as_ptr().cast());
                 // SAFETY: see above; the driver copies the pattern at once.
                 unsafe {
                     cl!(clEnqueueFillBuffer(
@@ -85,7 +85,7 @@ impl Job<'_> {
 
     /// Copies between views of one shape that do not overlap.
     pub fn copy(&self, from: &View, to: &View) -> Result<()> {
-        let (queue, shape) = (self.queue(), from.shape());
+        let (queue, shape) = (self.queue().raw(), from.shape());
         if to.shape().extent() != shape.extent() {
             return Err(unequal_ends(&to.shape(), shape, DESTINATION));
         }
@@ -183,10 +183,10 @@ impl Job<'_> {
             || is_pinned(data)
         {
             Route::Driver
-        } else if shape.bytes() <= EXCHANGED_BYTES {
-            Route::Exchange
+        } else if shape.bytes() <= MAPPED_BYTES {
+            Route::Mapped
         } else {
-            Route::Relay
+            Route::InPieces
         }
     }
 
@@ -203,8 +203,8 @@ impl Job<'_> {
         unsafe {
             match self.route(data, layout.shape) {
                 Route::Driver => self.queue_transfer(view, data, layout, direction, true),
-                Route::Exchange => self.exchange(view, data, layout.step, direction),
-                Route::Relay => self.relay(view, data, layout.step, direction),
+                Route::Mapped => self.through_mapping(view, data, layout.step, direction),
+                Route::InPieces => self.in_pieces(view, data, layout.step, direction),
             }
         }
     }
@@ -219,7 +219,7 @@ impl Job<'_> {
         direction: Direction,
         waits: bool,
     ) -> Result<()> {
-        let (queue, mem, data, waits) = (self.queue(), view.mem, data.cast(), waits.into());
+        let (queue, mem, data, waits) = (self.queue().raw(), view.mem, data.cast(), waits.into());
         let (offset, bytes) = (view.layout.offset, layout.shape.bytes());
         let (device, host) = (Rectangle::from(&view.layout), Rectangle::from(layout));
         macro_rules! whole {
@@ -271,7 +271,9 @@ impl Job<'_> {
     /// `mapped` came from [`map`](Self::map) for `mem`, and is not used again.
     pub(super) unsafe fn unmap(&self, mem: cl_mem, mapped: *mut c_void) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { cl!(clEnqueueUnmapMemObject(self.queue(), mem, mapped, 0, null(), null_mut())) }
+        unsafe {
+            cl!(clEnqueueUnmapMemObject(self.queue().raw(), mem, mapped, 0, null(), null_mut()))
+        }
     }
 
     /// # Safety
@@ -283,7 +285,7 @@ impl Job<'_> {
         access: u64,
         waits: bool,
     ) -> Result<*mut c_void> {
-        let (queue, mut status) = (self.queue(), 0);
+        let (queue, mut status) = (self.queue().raw(), 0);
         // SAFETY: passed on to the caller.
         let mapped = unsafe { runtime() }?.clEnqueueMapBuffer(
             queue,
@@ -321,8 +323,8 @@ impl Direction {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
     Driver,
-    Exchange,
-    Relay,
+    Mapped,
+    InPieces,
 }
 
 #[cfg(test)]

@@ -47,16 +47,16 @@ const FRAME: &str = "the frame";
 /// ```
 #[derive(Debug)]
 pub struct FrameStream {
-    route: Route,
+    transport: Transport,
     /// A ring, whose oldest frame is in `first`.
-    slots: Vec<Slot>,
+    slots: Vec<FrameSlot>,
     first: usize,
     /// For each frame held, its download or why it has none.
     pending: VecDeque<Result<Event>>,
 }
 
 #[derive(Debug)]
-struct Route {
+struct Transport {
     pipeline: Pipeline,
     uploads: ParentOnly<CommandQueue>,
     downloads: ParentOnly<CommandQueue>,
@@ -64,7 +64,7 @@ struct Route {
 
 /// One frame's memory. It is reused only after that frame's download has ended.
 #[derive(Debug)]
-struct Slot {
+struct FrameSlot {
     host_source: HostFrame,
     source: UMat,
     result: UMat,
@@ -113,14 +113,14 @@ impl Pipeline {
                 .during("clCreateCommandQueue")
                 .map(ParentOnly::from)
         };
-        let slot = |_| Slot {
+        let slot = |_| FrameSlot {
             host_source: HostFrame::default(),
             source: UMat::new_def(),
             result: UMat::new_def(),
             host_result: HostFrame::default(),
         };
         Ok(FrameStream {
-            route: Route { pipeline: self.clone(), uploads: queue()?, downloads: queue()? },
+            transport: Transport { pipeline: self.clone(), uploads: queue()?, downloads: queue()? },
             slots: (0..frames).map(slot).collect(),
             first: 0,
             pending: VecDeque::with_capacity(frames),
@@ -152,7 +152,7 @@ impl FrameStream {
         size: Size,
         fill: impl FnOnce(&mut BoxedRefMut<'_, Mat>) -> Result<()>,
     ) -> Result<()> {
-        let typ = self.route.pipeline.0.input_type(0).typ();
+        let typ = self.transport.pipeline.0.input_type(0).typ();
         self.start(Shape::from_opencv(size, typ, FRAME), |pinned| {
             let (pixels, mut mat) = (pinned.header().data(), pinned.mat_mut()?);
             fill(&mut mat)?;
@@ -174,14 +174,14 @@ impl FrameStream {
             return Err(Error::unsupported("a frame stream", "it is full; pop a frame first"));
         }
         let index = (self.first + self.pending.len()) % self.slots.len();
-        let (route, slot) = (&self.route, &mut self.slots[index]);
+        let (transport, slot) = (&self.transport, &mut self.slots[index]);
         let outcome = shape.and_then(|shape| {
-            fill(slot.host_source.renew(shape, route.ctx())?)?;
-            route.send(slot, shape)
+            fill(slot.host_source.renew(shape, transport.ctx())?)?;
+            transport.send(slot, shape)
         });
         if outcome.is_err() {
             // Part of the frame may be queued, with no download to tell when it has ended.
-            route.drain();
+            transport.drain();
         }
         self.pending.push_back(outcome);
         Ok(())
@@ -199,7 +199,7 @@ impl FrameStream {
     /// As [`pop`](Self::pop), with the result copied into `dst`, which is allocated if need be.
     #[track_caller]
     pub fn pop_into(&mut self, dst: &mut impl Output<Owned = Mat>) -> Option<Result<()>> {
-        let ctx = self.route.ctx().clone();
+        let ctx = self.transport.ctx().clone();
         Some(self.pop()?.and_then(|result| {
             let (shape, mut dst) = (result.image().flat_shape(SOURCE)?, dst.image_mut());
             ctx.job(|job| job.reshape(&mut dst, shape, DESTINATION))?;
@@ -208,13 +208,13 @@ impl FrameStream {
     }
 }
 
-impl Route {
+impl Transport {
     fn ctx(&self) -> &Context {
         &self.pipeline.0.ctx
     }
 
     /// Queues the upload, the pipeline and the download, and gives the last one's event.
-    fn send(&self, slot: &mut Slot, shape: Shape) -> Result<Event> {
+    fn send(&self, slot: &mut FrameSlot, shape: Shape) -> Result<Event> {
         let ctx = self.ctx();
         if slot.source.image().flat_shape(SOURCE).ok() != Some(shape) {
             slot.source = ctx.zeros(shape.size(), shape.pixel.typ())?;
@@ -240,9 +240,9 @@ impl Route {
         }?;
         self.uploads.flush().during("clFlush")?;
 
-        ctx.job(|job| job.lane().wait_for(&uploaded))?;
+        ctx.job(|job| job.queue().wait_for(&uploaded))?;
         self.pipeline.run(&slot.source, &mut slot.result)?;
-        let computed = ctx.job(|job| job.lane().mark())?;
+        let computed = ctx.job(|job| job.queue().mark())?;
 
         let shape = slot.result.image().flat_shape(DESTINATION)?;
         let to = slot.host_result.renew(shape, ctx)?.data_mut();
@@ -277,7 +277,7 @@ impl Route {
 impl Drop for FrameStream {
     fn drop(&mut self) {
         if !fork::is_child() {
-            self.route.drain();
+            self.transport.drain();
         }
     }
 }

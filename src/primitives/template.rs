@@ -13,9 +13,9 @@ use super::tuning::Tuning;
 use crate::context::{Context, Mem};
 use crate::device::Device;
 use crate::error::{During, Error, Result};
-use crate::kernel::{Entry, Range, Slot};
+use crate::kernel::{Range, SharedKernel, Slot};
 use crate::memory::{Job, View};
-use crate::program::{Memo, ProgramBuilder, Source, Target};
+use crate::program::{BuildTarget, Memo, ProgramBuilder, Source};
 
 /// Everything that is compiled into a program. Image sizes are never part of it, so the number of
 /// programs stays small.
@@ -129,28 +129,28 @@ impl Context {
 }
 
 impl Job<'_> {
-    pub(crate) fn kernels<T: Template>(&self, template: &T) -> Result<Arc<Vec<Entry>>> {
-        let built = self.ctx().state::<OnceLock<Vec<Memo<T, Vec<Entry>>>>>();
+    pub(crate) fn kernels<T: Template>(&self, template: &T) -> Result<Arc<Vec<SharedKernel>>> {
+        let built = self.ctx().state::<OnceLock<Vec<Memo<T, Vec<SharedKernel>>>>>();
         let built =
             built.get_or_init(|| self.ctx().devices().iter().map(|_| Memo::default()).collect());
-        built[self.lane().device].get(template, || build(self, template))
+        built[self.queue().device].get(template, || build(self, template))
     }
 
     /// # Safety
     /// The arguments match the kernel, which stays inside them over this range.
     pub(crate) unsafe fn launch(
         &self,
-        kernel: &Entry,
+        kernel: &SharedKernel,
         range: Range,
         arguments: &Arguments<'_>,
     ) -> Result<()> {
         log::trace!(target: "cvcl::launch", "{}", kernel.signature().name);
         // SAFETY: passed on to the caller.
-        unsafe { kernel.enqueue(self, self.queue(), &arguments.0, &range, null_mut()) }
+        unsafe { kernel.enqueue(self, self.queue().raw(), &arguments.0, &range, null_mut()) }
     }
 }
 
-fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<Entry>> {
+fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<SharedKernel>> {
     let (device, tuning) = (job.device().to_opencl3(), Tuning::of(job));
     if let Some(lack) = lack(job.device()).during("clGetDeviceInfo")? {
         return Err(Error::unsupported("cvcl::ops", format!("{} {lack}", job.device())));
@@ -166,8 +166,9 @@ fn build(job: &Job<'_>, template: &impl Template) -> Result<Vec<Entry>> {
         // Drivers print their count of warnings, which only the tests should hear of.
         .options(if std::env::var_os("CVCL_STRICT_KERNELS").is_some() { "-Werror" } else { "-w" })
         .options(if divides_exactly { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
-    let program = template.write(program, tuning).compile(Target::Device(job.lane().device))?;
-    template.kernels(tuning).iter().map(|name| Entry::new(&program, name)).collect()
+    let program =
+        template.write(program, tuning).compile(BuildTarget::Device(job.queue().device))?;
+    template.kernels(tuning).iter().map(|name| SharedKernel::new(&program, name)).collect()
 }
 
 /// Every template takes bytes out of words, and has 64-bit integers.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cl3::program::{CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, get_program_build_info};
 
-use super::compile::{self, Compiled, Recipe, Target};
+use super::compile::{self, BuildTarget, Compiled, Recipe};
 use super::signature::{AddressSpace, Parameter, ParameterKind, Signature};
 use super::tokens::{self, Kind, directives, words};
 use super::{Memo, Program};
@@ -68,7 +68,7 @@ impl Compiled {
         let unit = format!("{unit}\n{}{text}", undefinitions(unit, &text));
         // The first build has given the warnings.
         let built =
-            compile::cached(ctx, Target::Device(device_index), &unit, &format!("{flags} -w"));
+            compile::cached(ctx, BuildTarget::Device(device_index), &unit, &format!("{flags} -w"));
         built.inspect_err(|error| log::debug!("`{signature}` has no bounded form: {error}")).ok()
     }
 

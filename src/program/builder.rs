@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::literal::{self, Literal};
 use super::option_words::{self, quote};
 use super::source::{self, Source};
-use super::{Program, Target, compile};
+use super::{BuildTarget, Program, compile};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::ocl::prelude::*;
@@ -175,7 +175,8 @@ impl<'a> ProgramBuilder<'a> {
     #[track_caller]
     pub fn build(self) -> Result<Program> {
         let caller = Location::caller();
-        let program = self.with_opencv_options().and_then(|this| this.compile(Target::Context));
+        let program =
+            self.with_opencv_options().and_then(|this| this.compile(BuildTarget::Context));
         program.map_err(|error| error.at(caller))
     }
 
@@ -191,7 +192,7 @@ impl<'a> ProgramBuilder<'a> {
     }
 
     /// Builds with nothing added, so that no setting can change our own kernels' results.
-    pub(crate) fn compile(mut self, target: Target) -> Result<Program> {
+    pub(crate) fn compile(mut self, target: BuildTarget) -> Result<Program> {
         if let Some(error) = self.first_error {
             return Err(error);
         }

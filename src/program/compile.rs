@@ -32,7 +32,7 @@ pub(crate) struct Compiled {
     pub program: ParentOnly<Program>,
     pub facts: Facts,
     pub origin: Origin,
-    pub target: Target,
+    pub target: BuildTarget,
     /// The same for the same source and flags on the same kind of device.
     pub key: blake3::Hash,
     /// Kept for a caller's program, whose kernels may need a second build.
@@ -54,14 +54,14 @@ pub(super) struct Recipe {
 
 /// Whose program it is, and so which devices it is built for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Target {
+pub(crate) enum BuildTarget {
     /// A caller's, for every device.
     Context,
     /// One of ours, for the device with this index. Its types and sizes may not suit another.
     Device(usize),
 }
 
-impl Target {
+impl BuildTarget {
     pub fn devices(self, ctx: &Context) -> &[Device] {
         match self {
             Self::Context => ctx.devices(),
@@ -87,7 +87,7 @@ pub(crate) struct Facts {
 
 #[derive(Default)]
 struct Programs {
-    by_key: Memo<(blake3::Hash, Target), Compiled>,
+    by_key: Memo<(blake3::Hash, BuildTarget), Compiled>,
     built: AtomicUsize,
 }
 
@@ -101,7 +101,7 @@ impl Context {
 
 pub(super) fn cached(
     ctx: &Context,
-    target: Target,
+    target: BuildTarget,
     unit: &str,
     flags: &str,
 ) -> Result<Arc<Compiled>> {
@@ -115,17 +115,17 @@ pub(super) fn cached(
         };
         ctx.drain_at_exit();
         programs.built.fetch_add(1, Ordering::Relaxed);
-        let recipe =
-            (target == Target::Context).then(|| Recipe { unit: unit.into(), flags: flags.into() });
+        let recipe = (target == BuildTarget::Context)
+            .then(|| Recipe { unit: unit.into(), flags: flags.into() });
         Ok(Compiled { program: program.into(), facts, origin, target, key, recipe })
     })
 }
 
-fn key(ctx: &Context, target: Target, unit: &str, flags: &str) -> blake3::Hash {
+fn key(ctx: &Context, target: BuildTarget, unit: &str, flags: &str) -> blake3::Hash {
     let devices = ctx.devices().iter();
     let devices = devices.flat_map(|d| [&*d.name, &d.vendor, &d.version, &d.driver_version]);
     let mut hasher = blake3::Hasher::new();
-    hasher.update(&[u8::from(target == Target::Context)]);
+    hasher.update(&[u8::from(target == BuildTarget::Context)]);
     for part in [env!("CARGO_PKG_VERSION"), FACTS_EDITION, unit, flags].into_iter().chain(devices) {
         hasher.update(part.as_bytes()).update(&[0]);
     }
@@ -134,7 +134,7 @@ fn key(ctx: &Context, target: Target, unit: &str, flags: &str) -> blake3::Hash {
 
 fn compile(
     ctx: &Context,
-    target: Target,
+    target: BuildTarget,
     key: &blake3::Hash,
     unit: &str,
     flags: &str,
@@ -144,7 +144,7 @@ fn compile(
     // Drivers list kernels in any order.
     source::sort_as_declared(&mut signatures, unit, |signature| &signature.name);
     // This costs a second compile, and only a caller's arguments are checked.
-    if target == Target::Context {
+    if target == BuildTarget::Context {
         typedefs::resolve(ctx, unit, flags, &mut signatures);
     }
     let (sees_groups, assumes_group_size) = (sees_groups(unit), assumes_group_size(unit));
@@ -167,7 +167,7 @@ fn compile(
 /// Any failure here just means a build from source.
 fn load(
     ctx: &Context,
-    target: Target,
+    target: BuildTarget,
     key: &blake3::Hash,
     unit: &str,
     flags: &str,
@@ -187,7 +187,7 @@ fn load(
 /// The program and the compiler's log for each device.
 pub(super) fn from_source(
     ctx: &Context,
-    target: Target,
+    target: BuildTarget,
     unit: &str,
     flags: &str,
 ) -> Result<(Program, Vec<String>)> {

@@ -12,14 +12,14 @@ use crate::error::Result;
 
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
-struct Slot<V> {
+struct MemoSlot<V> {
     value: OnceLock<Arc<V>>,
     building: Mutex<()>,
 }
 
 /// Threads that want one key build it once between them; other keys do not wait for it.
 /// Failures are not kept.
-pub(crate) struct Memo<K, V>(Mutex<LruCache<K, Arc<Slot<V>>>>);
+pub(crate) struct Memo<K, V>(Mutex<LruCache<K, Arc<MemoSlot<V>>>>);
 
 impl<K: Hash + Eq, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -35,7 +35,7 @@ impl<K: Hash + Eq, V> Memo<K, V> {
     {
         let slot = {
             let mut slots = self.0.lock();
-            let empty = || Arc::new(Slot { value: OnceLock::new(), building: Mutex::new(()) });
+            let empty = || Arc::new(MemoSlot { value: OnceLock::new(), building: Mutex::new(()) });
             let slot = slots.get_or_insert_ref(key, empty);
             if let Some(value) = slot.value.get() {
                 return Ok(value.clone());

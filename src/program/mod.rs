@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use builder::ProgramBuilder;
 pub use compile::Origin;
-pub(crate) use compile::{Compiled, Target};
+pub(crate) use compile::{BuildTarget, Compiled};
 pub use disk::set_cache_folder;
 pub use literal::Literal;
 pub(crate) use memo::Memo;

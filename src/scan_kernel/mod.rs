@@ -8,13 +8,13 @@ mod terms;
 
 use std::panic::Location;
 
-use plan::Plan;
+use plan::BindingPlan;
+use scan::KernelWithValues;
 pub use scan::Scan;
-use scan::Target;
 
 use crate::context::{AsContext, Context};
 use crate::error::Result;
-use crate::kernel::Entry;
+use crate::kernel::SharedKernel;
 use crate::memory::{DESTINATION, Image, Input, Job, Output, SOURCE, View};
 use crate::pixel::PixelType;
 use crate::program::{Memo, Source};
@@ -115,10 +115,10 @@ pub unsafe fn scan_kernel_into(
     let (caller, ctx) = (Location::caller(), ctx.as_context()?);
     let types = pixel_types(image.image(), destination.image())?;
     let prepared = prepare(&ctx, source, name, types).map_err(|error| error.at(caller))?;
-    let (entry, plan) = &*prepared;
-    let target = Target { ctx: &ctx, entry, pixel_types: &[], values: &[] };
+    let (kernel, plan) = &*prepared;
+    let ready = KernelWithValues { ctx: &ctx, kernel, pixel_types: &[], values: &[] };
     // SAFETY: passed on to the caller.
-    target.with_call(plan, image.image(), destination.image_mut(), |call, job, views| unsafe {
+    ready.with_call(plan, image.image(), destination.image_mut(), |call, job, views| unsafe {
         call.run(job, views)
     })
 }
@@ -135,13 +135,13 @@ pub(crate) unsafe fn onto_zeros(
     dst: &View,
 ) -> Result<()> {
     let prepared = prepare(job.ctx(), source, name, [src, *dst].map(|view| view.shape().pixel))?;
-    let (entry, plan) = &*prepared;
-    plan.check(src.shape(), dst.shape()).map_err(|reason| entry.refuse(reason))?;
+    let (kernel, plan) = &*prepared;
+    plan.check(src.shape(), dst.shape()).map_err(|reason| kernel.refuse(reason))?;
     let is_direct = dst.layout.is_packed() && dst.skew == 0 && !src.overlaps(dst);
     let result = if is_direct { *dst } else { job.scratch_image(dst.shape(), DESTINATION)? };
-    let target = Target { ctx: job.ctx(), entry, pixel_types: &[], values: &[] };
+    let ready = KernelWithValues { ctx: job.ctx(), kernel, pixel_types: &[], values: &[] };
     // SAFETY: the caller vouches for the kernel on images of these shapes.
-    target.bound(plan, job, [src, result], true, |call, job, views| unsafe {
+    ready.bound(plan, job, [src, result], true, |call, job, views| unsafe {
         call.run(job, views)
     })?;
     if is_direct { Ok(()) } else { job.copy(&result, dst) }
@@ -161,14 +161,14 @@ struct Kernels {
     by_types: Memo<Option<[PixelType; 2]>, ByName>,
 }
 
-type ByName = Memo<String, (Entry, Plan)>;
+type ByName = Memo<String, (SharedKernel, BindingPlan)>;
 
 fn prepare(
     ctx: &Context,
     source: &str,
     name: &str,
     types: [PixelType; 2],
-) -> Result<std::sync::Arc<(Entry, Plan)>> {
+) -> Result<std::sync::Arc<(SharedKernel, BindingPlan)>> {
     let kernels = ctx.state::<Memo<String, Kernels>>().get(source, || {
         let uses_macros = Source::from(source).may_use_pixel_macros();
         Ok(Kernels { uses_macros, by_types: Memo::default() })
@@ -179,8 +179,8 @@ fn prepare(
         if let Some([from, to]) = types {
             program = program.pixel_macros(from.typ(), to.typ());
         }
-        let entry = Entry::new(&program.build()?, name)?;
-        let plan = Plan::new(&entry, &[])?;
-        Ok((entry, plan))
+        let kernel = SharedKernel::new(&program.build()?, name)?;
+        let plan = BindingPlan::new(&kernel, &[])?;
+        Ok((kernel, plan))
     })
 }

@@ -9,19 +9,19 @@ use super::form::{self, Part};
 use super::terms::Meaning;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::kernel::{Access, Coverage, Entry, Form};
+use crate::kernel::{Access, Coverage, Form, SharedKernel};
 use crate::memory::Shape;
 use crate::pixel::PixelType;
 use crate::program::{DataType, Memo, Signature};
 
-pub(super) struct Plan {
+pub(super) struct BindingPlan {
     pub parts: Vec<Part>,
     fit: Fit,
     built_for: [Option<PixelType>; 2],
 }
 
 /// By program, kernel and the parameters that have values.
-type Plans = Memo<(blake3::Hash, usize, SmallVec<[usize; 8]>), Plan>;
+type Plans = Memo<(blake3::Hash, usize, SmallVec<[usize; 8]>), BindingPlan>;
 
 pub(super) fn parameter_index(signature: &Signature, name: &str) -> Result<usize> {
     signature.parameters.iter().position(|p| p.name == name).ok_or_else(|| Error::Launch {
@@ -30,25 +30,25 @@ pub(super) fn parameter_index(signature: &Signature, name: &str) -> Result<usize
     })
 }
 
-impl Plan {
-    pub fn cached(ctx: &Context, entry: &Entry, named: &[&str]) -> Result<Arc<Self>> {
+impl BindingPlan {
+    pub fn cached(ctx: &Context, kernel: &SharedKernel, named: &[&str]) -> Result<Arc<Self>> {
         let mut indices = SmallVec::new();
         for name in named {
-            let index = parameter_index(entry.signature(), name)?;
+            let index = parameter_index(kernel.signature(), name)?;
             if indices.contains(&index) {
-                return Err(entry.refuse(format!("`{name}` is given two values")));
+                return Err(kernel.refuse(format!("`{name}` is given two values")));
             }
             indices.push(index);
         }
-        let key = (entry.compiled.key, entry.index, indices);
-        ctx.state::<Plans>().get(&key, || Self::new(entry, named))
+        let key = (kernel.compiled.key, kernel.index, indices);
+        ctx.state::<Plans>().get(&key, || Self::new(kernel, named))
     }
 
-    pub fn new(entry: &Entry, named: &[&str]) -> Result<Self> {
-        let signature = entry.signature();
+    pub fn new(kernel: &SharedKernel, named: &[&str]) -> Result<Self> {
+        let signature = kernel.signature();
         let parts = form::recognise(signature, named)
             .map_err(|reason| Error::Signature { signature: signature.to_string(), reason })?;
-        let indexing = entry.indexing();
+        let indexing = kernel.indexing();
         let fit = Fit::new(indexing, &meanings(&parts));
         Ok(Self { parts, fit, built_for: indexing.built_for })
     }

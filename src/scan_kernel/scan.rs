@@ -5,11 +5,12 @@ use std::str::FromStr;
 use smallvec::SmallVec;
 
 use super::form::Part;
-use super::plan::{Plan, parameter_index};
+use super::plan::{BindingPlan, parameter_index};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::kernel::{
-    Access, Argument, Call, Coverage, Entry, Given, ImageUse, Kernel, KernelData, has_parent,
+    Access, Argument, Coverage, Given, ImageUse, Kernel, KernelCall, KernelData, SharedKernel,
+    has_parent,
 };
 use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Output, SOURCE, View};
 use crate::pixel::{PixelType, ScalarType, VectorType};
@@ -88,9 +89,9 @@ impl<'a> Scan<'a> {
     /// The kernel stays inside both images and does not write the source.
     #[track_caller]
     pub unsafe fn run(&self, source: &impl Input, destination: &mut impl Output) -> Result<()> {
-        let plan = Plan::cached(&self.kernel.ctx, &self.kernel.entry, &self.names)?;
+        let plan = BindingPlan::cached(&self.kernel.ctx, &self.kernel.shared, &self.names)?;
         // SAFETY: passed on to the caller.
-        self.target().with_call(
+        self.with_values().with_call(
             &plan,
             source.image(),
             destination.image_mut(),
@@ -111,8 +112,8 @@ impl<'a> Scan<'a> {
     ) -> Result<Coverage> {
         let parents = [source.image(), destination.image()].map(has_parent);
         let is_new = destination.image().is_empty();
-        let plan = Plan::cached(&self.kernel.ctx, &self.kernel.entry, &self.names)?;
-        self.target().with_call(
+        let plan = BindingPlan::cached(&self.kernel.ctx, &self.kernel.shared, &self.names)?;
+        self.with_values().with_call(
             &plan,
             source.image(),
             destination.image_mut(),
@@ -123,16 +124,16 @@ impl<'a> Scan<'a> {
                 let coverage = unsafe { call.run_guarded(job, views, parents) }?.remove(0);
                 if is_new {
                     let verdict = plan.judge(&coverage, views[0].shape());
-                    verdict.map_err(|reason| call.entry.refuse(reason))?;
+                    verdict.map_err(|reason| call.kernel.refuse(reason))?;
                 }
                 Ok(coverage)
             },
         )
     }
 
-    fn target(&self) -> Target<'_> {
-        let Kernel { ctx, entry, pixel_types } = self.kernel;
-        Target { ctx, entry, pixel_types, values: &self.values }
+    fn with_values(&self) -> KernelWithValues<'_> {
+        let Kernel { ctx, shared: kernel, pixel_types } = self.kernel;
+        KernelWithValues { ctx, kernel, pixel_types, values: &self.values }
     }
 }
 
@@ -163,27 +164,27 @@ fn parse(ty: VectorType, text: &str) -> Option<Vec<u8>> {
 }
 
 /// A kernel with the values for its named parameters.
-pub(super) struct Target<'a> {
+pub(super) struct KernelWithValues<'a> {
     pub ctx: &'a Context,
-    pub entry: &'a Entry,
+    pub kernel: &'a SharedKernel,
     pub pixel_types: &'a [(usize, PixelType)],
     pub values: &'a [Argument<'a>],
 }
 
-impl<'a> Target<'a> {
+impl<'a> KernelWithValues<'a> {
     /// Readies both images and passes the bound call to `launch`.
     #[track_caller]
     pub fn with_call<T>(
         &self,
-        plan: &Plan,
+        plan: &BindingPlan,
         source: Image<'a>,
         mut destination: ImageMut<'a>,
-        launch: impl FnOnce(&Call<'_>, &mut Job<'_>, &[View]) -> Result<T>,
+        launch: impl FnOnce(&KernelCall<'_>, &mut Job<'_>, &[View]) -> Result<T>,
     ) -> Result<T> {
         let from = source.flat_shape(SOURCE)?;
         let is_new = destination.image().is_empty();
         let to = if is_new { from } else { destination.image().flat_shape(DESTINATION)? };
-        plan.check(from, to).map_err(|reason| self.entry.refuse(reason))?;
+        plan.check(from, to).map_err(|reason| self.kernel.refuse(reason))?;
 
         let output = destination.reborrow();
         let outcome = self.ctx.job(|job| {
@@ -206,16 +207,16 @@ impl<'a> Target<'a> {
     /// cleared first.
     pub fn bound<T>(
         &self,
-        plan: &Plan,
+        plan: &BindingPlan,
         job: &mut Job<'_>,
         [source, destination]: [View; 2],
         is_new: bool,
-        launch: impl FnOnce(&Call<'_>, &mut Job<'_>, &[View]) -> Result<T>,
+        launch: impl FnOnce(&KernelCall<'_>, &mut Job<'_>, &[View]) -> Result<T>,
     ) -> Result<T> {
         let to = destination.shape();
-        let mut call = Call::new(self.entry, self.pixel_types);
+        let mut call = KernelCall::new(self.kernel, self.pixel_types);
         // Only a kernel that demands a work-group size is run past its edges.
-        call.round_up = self.entry.limits(job).required_group.is_some();
+        call.round_up = self.kernel.limits(job).required_group.is_some();
         let mut views = SmallVec::<[View; 2]>::new();
         for part in &plan.parts {
             call.arguments.push(match *part {

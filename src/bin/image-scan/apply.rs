@@ -10,8 +10,8 @@ use opencv::prelude::*;
 use crate::alpha::{LastChannel, Picture};
 use crate::catalogue::{Operation, Work};
 use crate::clock::{Clock, Phase};
+use crate::round_trip::Processor;
 use crate::stages::{Chain, Stage};
-use crate::station::Processor;
 use crate::terminal::remark;
 
 pub struct Applier {

@@ -11,13 +11,13 @@ use opencv::core::Mat;
 use opencv::prelude::*;
 use parking_lot::Mutex;
 
-use crate::admission::{Admission, Share};
 use crate::alpha::LastChannel;
+use crate::budget::{MemoryBudget, Share};
 use crate::cli::ImageOptions;
 use crate::clock::{Clock, Phase};
 use crate::normalize::normalized;
 use crate::plan::{self, Task};
-use crate::station::{Processor, Station};
+use crate::round_trip::{Processor, RoundTrip};
 use crate::terminal::{progress, report};
 use crate::{devices, files};
 
@@ -26,10 +26,10 @@ const LARGEST_KEPT: usize = 64 << 20;
 
 struct Batch<'a, P> {
     options: &'a ImageOptions,
-    admission: Admission,
+    budget: MemoryBudget,
     /// Empty while the driver starts, and `None` if it did not.
     ctx: OnceLock<Option<Context>>,
-    station: Mutex<Station<P>>,
+    round_trip: Mutex<RoundTrip<P>>,
     clock: Clock,
 }
 
@@ -53,9 +53,9 @@ pub fn run(
     let lease = clock.time(Phase::Open, || devices::lease(selector, options.lock))?;
     let batch = Batch {
         options,
-        admission: Admission::new(options.max_megapixels),
+        budget: MemoryBudget::new(options.max_megapixels),
         ctx: OnceLock::new(),
-        station: Mutex::new(Station::new(processor)),
+        round_trip: Mutex::new(RoundTrip::new(processor)),
         clock,
     };
     let (ctx, failures) = batch.run(&tasks, || devices::open(selector, lease.as_ref()))?;
@@ -124,16 +124,16 @@ impl<P: Processor> Batch<'_, P> {
             (self, Instant::now(), Duration::ZERO);
         files::read(&task.input, image, &mut |header| {
             let asked = Instant::now();
-            *share = Some(self.admission.admit(header)?);
+            *share = Some(self.budget.admit(header)?);
             waited = asked.elapsed();
             Ok(())
         })?;
         clock.add(Phase::Decode, start.elapsed() - waited);
         let Some(ctx) = self.ctx.wait() else { return Ok(()) };
         let last_channel = {
-            let mut station = self.station.lock();
-            station.run(image, result, options.roi, ctx, clock)?;
-            station.processor().last_channel(LastChannel::of(image.channels(), options.no_alpha))
+            let mut round_trip = self.round_trip.lock();
+            round_trip.run(image, result, options.roi, ctx, clock)?;
+            round_trip.processor().last_channel(LastChannel::of(image.channels(), options.no_alpha))
         };
         clock.time(Phase::Encode, || {
             if options.normalize {

@@ -10,7 +10,7 @@ use opencv::prelude::*;
 
 use crate::cli::{Setting, SourceOptions};
 use crate::clock::{Clock, Phase};
-use crate::station::Processor;
+use crate::round_trip::Processor;
 use crate::terminal::report;
 
 const LARGEST_REHEARSED: usize = 128 << 20;

@@ -1,9 +1,9 @@
 //! `image-scan`: runs an OpenCL kernel, or a chain of built-in stages, over image files.
 
-mod admission;
 mod alpha;
 mod apply;
 mod batch;
+mod budget;
 mod catalogue;
 mod cli;
 mod clock;
@@ -15,8 +15,8 @@ mod fuzz;
 mod kernel_file;
 mod normalize;
 mod plan;
+mod round_trip;
 mod stages;
-mod station;
 mod terminal;
 
 use std::io::{self, Write};

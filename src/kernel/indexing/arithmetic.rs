@@ -1,9 +1,9 @@
 //! What operators and built-in functions give.
 
-use super::walk::{MOST_LIMITS, Pointer, Value, Walk};
+use super::interpreter::{Interpreter, MOST_LIMITS, Pointer, Value};
 use super::{Polynomial, Symbol};
 
-impl Walk<'_> {
+impl Interpreter<'_> {
     pub fn operate(&mut self, operator: &str, first: Value, second: Value) -> Value {
         if let (Value::Number(a), Value::Number(b)) = (&first, &second)
             && let Some(value) = fold(operator, a.as_constant().zip(b.as_constant()))

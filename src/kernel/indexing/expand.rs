@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::BitOr;
 use std::rc::Rc;
 
+use super::interpreter::Interpreter;
 use super::outline::Outline;
-use super::walk::Walk;
 use crate::pixel::PixelType;
 use crate::program::tokens::{self, Kind};
 
@@ -144,7 +144,8 @@ impl Preprocessor {
     fn pixel_type(&mut self, side: &str) -> Option<PixelType> {
         let [depth, channels] = ["DEPTH", "CN"].map(|fact| {
             let words = self.expand(split(&format!("{side}_{fact}"), Marks::default()), 0)?;
-            Walk::constant(&Outline::default(), &words).filter(|value| (0..=16).contains(value))
+            Interpreter::constant(&Outline::default(), &words)
+                .filter(|value| (0..=16).contains(value))
         });
         PixelType::new(opencv::core::CV_MAKETYPE(depth? as i32, channels?.max(1) as i32)).ok()
     }
@@ -211,7 +212,7 @@ impl Preprocessor {
         let words = words.map(|word| if word.is_name() { absent(&word) } else { Some(word) });
         let words = words.collect::<Option<Vec<_>>>()?;
         let passed_on = Marks::USES[0] | Marks::USES[1] | Marks::UNCERTAIN;
-        let holds = Walk::constant(&Outline::default(), &words)? != 0;
+        let holds = Interpreter::constant(&Outline::default(), &words)? != 0;
         Some((holds, Marks(joined(&words).0 & passed_on.0)))
     }
 

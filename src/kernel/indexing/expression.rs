@@ -1,7 +1,7 @@
 //! Parses expressions, and notes each load and store.
 
 use super::Polynomial;
-use super::walk::{Pointer, Value, Walk};
+use super::interpreter::{Interpreter, Pointer, Value};
 
 /// Binary operators, the loosest first.
 const LEVELS: [&str; 10] =
@@ -17,7 +17,7 @@ enum Place {
     Memory(Pointer),
 }
 
-impl Walk<'_> {
+impl Interpreter<'_> {
     pub fn expression(&mut self) -> Option<Value> {
         self.sequence().map(|place| self.load(place))
     }
@@ -35,19 +35,19 @@ impl Walk<'_> {
     }
 
     fn single(&mut self) -> Option<Place> {
-        self.nested(|walk| {
-            let place = walk.binary(0)?;
-            if walk.skip("?") {
-                return walk.choice(place).map(Place::Value);
+        self.nested(|interpreter| {
+            let place = interpreter.binary(0)?;
+            if interpreter.skip("?") {
+                return interpreter.choice(place).map(Place::Value);
             }
-            let Some(operator) = walk.peek().strip_suffix('=') else { return Some(place) };
-            walk.take()?;
-            let mut value = walk.assignment()?;
+            let Some(operator) = interpreter.peek().strip_suffix('=') else { return Some(place) };
+            interpreter.take()?;
+            let mut value = interpreter.assignment()?;
             if !operator.is_empty() {
-                let old = walk.load(place.clone());
-                value = walk.operate(operator, old, value);
+                let old = interpreter.load(place.clone());
+                value = interpreter.operate(operator, old, value);
             }
-            walk.store(place, value.clone());
+            interpreter.store(place, value.clone());
             Some(Place::Value(value))
         })
     }
@@ -75,7 +75,9 @@ impl Walk<'_> {
             let Some(level) = level.filter(|&level| level >= loosest) else { return Some(left) };
             self.take()?;
             let first = self.load(left);
-            let right = |walk: &mut Self| walk.nested(|walk| walk.binary(level + 1));
+            let right = |interpreter: &mut Self| {
+                interpreter.nested(|interpreter| interpreter.binary(level + 1))
+            };
             let may_be_skipped = matches!(operator, "&&" | "||");
             let second = if may_be_skipped { self.branch(Vec::new(), right) } else { right(self) }?;
             let second = self.load(second);
@@ -107,8 +109,8 @@ impl Walk<'_> {
             "&" => return self.nested(Self::unary).map(|place| self.address_of(place)),
             "sizeof" => {
                 let operand = self.take_group()?.get(1..)?;
-                let ty = self.within(operand, |walk| {
-                    walk.base_type().and_then(|base| walk.declarator(base, false))
+                let ty = self.within(operand, |interpreter| {
+                    interpreter.base_type().and_then(|base| interpreter.declarator(base, false))
                 });
                 let size = ty.and_then(|(_, ty)| ty.own_size());
                 Place::Value(size.map_or_else(|| self.unknown_from([]), |n| constant(n as f64)))

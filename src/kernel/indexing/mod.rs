@@ -7,16 +7,16 @@
 mod arithmetic;
 mod expand;
 mod expression;
+mod interpreter;
 mod outline;
 mod polynomial;
 mod statement;
 mod types;
-mod walk;
 
 use expand::{Marks, Unit};
+use interpreter::Interpreter;
 use outline::Outline;
 pub(crate) use polynomial::{Polynomial, Symbol};
-use walk::Walk;
 
 use crate::pixel::PixelType;
 use crate::program::{Signature, tokens};
@@ -59,9 +59,13 @@ impl Indexing {
         let marks = outline.marks_reached_from(&signature.name);
         let built_for =
             [0, 1].map(|side| unit.types[side].filter(|_| marks.has(Marks::USES[side])));
-        let mut walk = Walk::new(&outline, unit.types, group);
-        let is_read = !marks.has(Marks::UNCERTAIN) && walk.kernel(signature).is_some();
-        Self { asks_for_y: walk.asks_for_y, sites: is_read.then_some(walk.sites), built_for }
+        let mut interpreter = Interpreter::new(&outline, unit.types, group);
+        let is_read = !marks.has(Marks::UNCERTAIN) && interpreter.kernel(signature).is_some();
+        Self {
+            asks_for_y: interpreter.asks_for_y,
+            sites: is_read.then_some(interpreter.sites),
+            built_for,
+        }
     }
 
     /// Whether `unit` was built with the pixel macros, which is quicker to tell than to read it.

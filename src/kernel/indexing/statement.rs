@@ -1,7 +1,7 @@
 //! Follows statements. Both sides of a branch are taken, and a loop's body stands for every round.
 
 use super::expand::Word;
-use super::walk::{Value, Walk};
+use super::interpreter::{Interpreter, Value};
 use super::{Polynomial, Symbol};
 
 /// The parts of a loop. The first and the last may be empty.
@@ -13,55 +13,59 @@ struct Loop<'a> {
     advance: &'a [Word],
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Interpreter<'a> {
     /// Gives whether it always jumps away.
     pub fn statement(&mut self) -> Option<bool> {
-        self.nested(|walk| {
-            let start = walk.rest;
-            match &*walk.take()?.text {
+        self.nested(|interpreter| {
+            let start = interpreter.rest;
+            match &*interpreter.take()?.text {
                 ";" => {}
-                "{" => return walk.scoped(Self::block),
-                "if" => return walk.branches(),
-                "for" => walk.scoped(Self::for_loop)?,
+                "{" => return interpreter.scoped(Self::block),
+                "if" => return interpreter.branches(),
+                "for" => interpreter.scoped(Self::for_loop)?,
                 "while" => {
-                    let condition = walk.take_group()?;
-                    walk.repeat(Loop { condition, body: walk.rest, advance: &[] })?;
+                    let condition = interpreter.take_group()?;
+                    interpreter.repeat(Loop { condition, body: interpreter.rest, advance: &[] })?;
                 }
                 "do" => {
-                    walk.repeat(Loop { condition: &[], body: walk.rest, advance: &[] })?;
-                    walk.expect("while")?;
-                    walk.branch(Vec::new(), Self::statement)?;
+                    interpreter.repeat(Loop {
+                        condition: &[],
+                        body: interpreter.rest,
+                        advance: &[],
+                    })?;
+                    interpreter.expect("while")?;
+                    interpreter.branch(Vec::new(), Self::statement)?;
                 }
                 "switch" => {
-                    let subject = walk.take_group()?;
-                    walk.within(subject, Self::expression)?;
-                    walk.branch(Vec::new(), Self::statement)?;
+                    let subject = interpreter.take_group()?;
+                    interpreter.within(subject, Self::expression)?;
+                    interpreter.branch(Vec::new(), Self::statement)?;
                 }
                 "case" | "default" => {
-                    while !walk.take()?.is(":") {}
-                    walk.forget_assigned_since(0);
+                    while !interpreter.take()?.is(":") {}
+                    interpreter.forget_assigned_since(0);
                 }
                 "return" => {
-                    if walk.peek() != ";" {
-                        let value = walk.expression()?;
-                        walk.returned.push(value);
+                    if interpreter.peek() != ";" {
+                        let value = interpreter.expression()?;
+                        interpreter.returned.push(value);
                     }
-                    return walk.expect(";").map(|()| true);
+                    return interpreter.expect(";").map(|()| true);
                 }
-                "break" | "continue" => return walk.expect(";").map(|()| true),
+                "break" | "continue" => return interpreter.expect(";").map(|()| true),
                 "typedef" => {
-                    let base = walk.base_type()?;
-                    let (name, ty) = walk.declarator(base, false)?;
-                    walk.typedefs.insert(name, ty);
-                    walk.expect(";")?;
+                    let base = interpreter.base_type()?;
+                    let (name, ty) = interpreter.declarator(base, false)?;
+                    interpreter.typedefs.insert(name, ty);
+                    interpreter.expect(";")?;
                 }
                 "__attribute__" | "_Pragma" => {
-                    walk.take_group()?;
-                    return walk.statement();
+                    interpreter.take_group()?;
+                    return interpreter.statement();
                 }
                 _ => {
-                    walk.rest = start;
-                    walk.declaration_or_expression()?;
+                    interpreter.rest = start;
+                    interpreter.declaration_or_expression()?;
                 }
             }
             Some(false)
@@ -105,9 +109,9 @@ impl<'a> Walk<'a> {
         read: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<T> {
         let start = self.steps;
-        let result = self.scoped(|walk| {
-            walk.assume(limits);
-            read(walk)
+        let result = self.scoped(|interpreter| {
+            interpreter.assume(limits);
+            read(interpreter)
         });
         self.forget_assigned_since(start);
         result
@@ -135,12 +139,15 @@ impl<'a> Walk<'a> {
         if words.is_empty() {
             return Some(self.unknown_from([]));
         }
-        self.within(words, |walk| walk.expression().filter(|_| walk.rest.is_empty()))
+        self.within(words, |interpreter| {
+            interpreter.expression().filter(|_| interpreter.rest.is_empty())
+        })
     }
 
     fn for_loop(&mut self) -> Option<()> {
         let [_, header @ .., _] = self.take_group()? else { return None };
-        let rest = self.within(header, |walk| walk.statement().map(|_| walk.rest))?;
+        let rest =
+            self.within(header, |interpreter| interpreter.statement().map(|_| interpreter.rest))?;
         let end = rest.iter().position(|word| word.is(";"))?;
         self.repeat(Loop { condition: &rest[..end], body: self.rest, advance: &rest[end + 1..] })
     }
@@ -148,21 +155,21 @@ impl<'a> Walk<'a> {
     fn round(&mut self, parts: Loop<'a>) -> Option<()> {
         let [limits, _] = self.condition(parts.condition)?;
         self.rest = parts.body;
-        self.scoped(|walk| {
-            walk.assume(limits);
-            walk.statement()?;
-            walk.whole_expression(parts.advance).map(drop)
+        self.scoped(|interpreter| {
+            interpreter.assume(limits);
+            interpreter.statement()?;
+            interpreter.whole_expression(parts.advance).map(drop)
         })
     }
 
     fn repeat(&mut self, parts: Loop<'a>) -> Option<()> {
         let start = self.steps;
         let outer = std::mem::replace(&mut self.loop_start, self.variables.len());
-        let strides = self.aside(|walk| walk.strides(parts))?;
+        let strides = self.aside(|interpreter| interpreter.strides(parts))?;
         let count = Symbol::Unknown(self.fresh());
-        let limits = self.aside(|walk| {
-            walk.advance(&strides, &Polynomial::of(count));
-            walk.condition(parts.condition).map(|[limits, _]| limits)
+        let limits = self.aside(|interpreter| {
+            interpreter.advance(&strides, &Polynomial::of(count));
+            interpreter.condition(parts.condition).map(|[limits, _]| limits)
         })?;
         let last_round = limits.iter().find_map(|limit| {
             let rate = Some(limit.coefficient(&[count])).filter(|&rate| rate > 0.0)?;

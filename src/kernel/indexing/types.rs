@@ -1,7 +1,7 @@
 //! Types, as far as addresses depend on them.
 
 use super::expand::Marks;
-use super::walk::{Pointer, Value, Walk};
+use super::interpreter::{Interpreter, Pointer, Value};
 use crate::pixel::VectorType;
 
 const QUALIFIERS: &str = "const volatile restrict static inline extern register global local \
@@ -25,7 +25,7 @@ impl Type {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Interpreter<'a> {
     /// Takes nothing unless a type comes next.
     pub fn base_type(&mut self) -> Option<Type> {
         let start = self.rest;

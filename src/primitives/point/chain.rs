@@ -10,7 +10,7 @@ use opencl3::types::cl_mem;
 use smallvec::SmallVec;
 
 use super::step::Step;
-use crate::context::Shared;
+use crate::context::RawHandle;
 use crate::kernel::Slot;
 use crate::pixel::PixelType;
 use crate::primitives::function::{FunctionCode, Parameter};
@@ -32,7 +32,7 @@ pub(crate) struct Chain {
     pub result: PixelType,
     numbers: SmallVec<[u8; MOST_NUMBER_BYTES.next_power_of_two()]>,
     /// At most one step reads a table.
-    table: Shared,
+    table: RawHandle,
 }
 
 /// The part that is compiled in. It is cheap to clone, hash and compare with itself.
@@ -81,13 +81,13 @@ impl Chain {
             code: Code(hasher.finish(), Arc::new(links)),
             result,
             numbers,
-            table: Shared(null_mut()),
+            table: RawHandle(null_mut()),
         }
     }
 
     /// The same chain with one run's table, and its values for a caller's parameters.
     pub fn with(&self, table: cl_mem, parameters: &[(&str, f32)]) -> Self {
-        let mut chain = Self { table: Shared(table), ..self.clone() };
+        let mut chain = Self { table: RawHandle(table), ..self.clone() };
         let mut start = 0;
         for Link { function, .. } in &self.code.links {
             parameters

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::rule::{ScanAxis, ScanRule};
 use crate::error::Result;
-use crate::kernel::{Entry, Range};
+use crate::kernel::{Range, SharedKernel};
 use crate::memory::{DESTINATION, Job, Shape, View};
 use crate::pixel::{PixelType, ScalarType};
 use crate::primitives::Custom;
@@ -47,7 +47,7 @@ impl Custom for Scan {
 /// A scan along rows or through the image, cut into chunks.
 pub(crate) struct Chunks {
     src: View,
-    kernels: Arc<Vec<Entry>>,
+    kernels: Arc<Vec<SharedKernel>>,
     totals: View,
     range: Range,
     tiles_per_line: usize,

@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::templates::{Arithmetic, CommonCode};
 use crate::context::Mem;
 use crate::error::Result;
-use crate::kernel::{Entry, Range, Slot};
+use crate::kernel::{Range, SharedKernel, Slot};
 use crate::memory::{Job, Surrounded, View};
 use crate::pixel::{PixelType, ScalarType};
 use crate::primitives::access::{Store, alignment};
@@ -126,7 +126,7 @@ impl WindowLaunch<'_> {
     pub fn launch(
         &self,
         job: &Job<'_>,
-        kernel: &Entry,
+        kernel: &SharedKernel,
         range: Range,
         src: &Bordered<'_>,
         weights: &[f64],

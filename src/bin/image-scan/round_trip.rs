@@ -21,12 +21,12 @@ pub trait Processor: Send {
 }
 
 /// A processor with its device image. It takes one image at a time.
-pub struct Station<P> {
+pub struct RoundTrip<P> {
     processor: P,
     source: UMat,
 }
 
-impl<P: Processor> Station<P> {
+impl<P: Processor> RoundTrip<P> {
     pub fn new(processor: P) -> Self {
         Self { processor, source: UMat::new_def() }
     }

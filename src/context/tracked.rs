@@ -10,7 +10,7 @@ use opencv::core::{AccessFlag, UMat};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::handle::{Event, Mem, Shared, cl};
+use super::handle::{Event, Mem, RawHandle, cl};
 use super::pocl::Counted;
 use crate::device::Device;
 use crate::device::fork::ParentOnly;
@@ -24,7 +24,7 @@ const CALLS_PER_CHECKPOINT: u32 = 256;
 
 /// A buffer that a call reads or writes.
 pub(crate) struct Touch {
-    pub mem: Shared,
+    pub mem: RawHandle,
     pub writes: bool,
     /// Keeps the buffer out of OpenCV's pool, from which another queue could take it.
     pub keep_alive: Option<UMat>,
@@ -51,8 +51,8 @@ pub(crate) struct Scratch {
     pub home: Home,
 }
 
-pub(crate) struct Lane {
-    queue: Shared,
+pub(crate) struct TrackedQueue {
+    raw: RawHandle,
     /// Owns the queue.
     execution: ParentOnly<Mutex<OpenCLExecutionContext>>,
     /// The queue's device, as an index into the context's.
@@ -65,10 +65,10 @@ pub(crate) struct Lane {
     calls: AtomicU32,
     checkpoint: Mutex<Option<Event>>,
     on_pocl: Option<Counted>,
-    profiling: OnceLock<(Shared, Option<Counted>)>,
+    profiling: OnceLock<(RawHandle, Option<Counted>)>,
 }
 
-impl Lane {
+impl TrackedQueue {
     pub fn new(
         execution: OpenCLExecutionContext,
         devices: &[Device],
@@ -80,7 +80,7 @@ impl Lane {
         Ok(Self {
             profiling: OnceLock::new(),
             on_pocl: devices[device].is_pocl().then(Counted::new),
-            queue: Shared(execution.get_queue()?.ptr()?),
+            raw: RawHandle(execution.get_queue()?.ptr()?),
             execution: Mutex::new(execution).into(),
             device,
             is_worker,
@@ -95,36 +95,36 @@ impl Lane {
         self.on_pocl.is_some()
     }
 
-    pub fn queue(&self) -> cl_command_queue {
-        self.queue.0
+    pub fn raw(&self) -> cl_command_queue {
+        self.raw.0
     }
 
     pub fn execution(&self) -> OpenCLExecutionContext {
         OpenCLExecutionContext::copy(&*self.execution.lock())
     }
 
-    /// A second queue on the same device that records time stamps. It lives as long as the lane.
+    /// A second queue on the same device that records time stamps. It lives as long as this one.
     pub fn profiling_queue(&self) -> Result<cl_command_queue> {
         // OpenCV creates it on first use, without a lock of its own.
         let execution = self.execution.lock();
         let queue = execution.get_queue()?.get_profiling_queue()?.ptr()?;
-        self.profiling.get_or_init(|| (Shared(queue), self.is_pocl().then(Counted::new)));
+        self.profiling.get_or_init(|| (RawHandle(queue), self.is_pocl().then(Counted::new)));
         Ok(queue)
     }
 
     /// An event for everything queued so far, flushed so that other queues can wait for it.
     pub fn mark(&self) -> Result<Event> {
-        self.mark_on(self.queue())
+        self.mark_on(self.raw())
     }
 
     /// A [`mark`](Self::mark), and one for the profiling queue if there is one.
     pub fn marks(&self) -> impl Iterator<Item = Result<Event>> {
-        let queues = [self.queue].into_iter().chain(self.profiling.get().map(|own| own.0));
+        let queues = [self.raw].into_iter().chain(self.profiling.get().map(|own| own.0));
         queues.map(|queue| self.mark_on(queue.0))
     }
 
     fn mark_on(&self, queue: cl_command_queue) -> Result<Event> {
-        // SAFETY: the lane keeps both its queues alive, and the call hands its event over.
+        // SAFETY: `execution` keeps both queues alive, and the call hands its event over.
         unsafe {
             let event = Event::from_call(|event| {
                 cl!(clEnqueueMarkerWithWaitList(queue, 0, ptr::null(), event))
@@ -137,17 +137,17 @@ impl Lane {
     /// Makes later commands wait for `event`, without blocking the host.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: the queue and the event are live.
-        unsafe { cl!(clEnqueueBarrierWithWaitList(self.queue(), 1, &event.get(), ptr::null_mut())) }
+        unsafe { cl!(clEnqueueBarrierWithWaitList(self.raw(), 1, &event.get(), ptr::null_mut())) }
     }
 
     pub fn finish(&self) -> Result<()> {
         // SAFETY: the queue is live.
-        unsafe { cl!(clFinish(self.queue())) }?;
+        unsafe { cl!(clFinish(self.raw())) }?;
         self.reap()
     }
 
     /// Makes `waiter` wait for our latest call that conflicts with its use of `mem`.
-    pub fn hold_back(&self, waiter: &Lane, mem: cl_mem, writes: bool) -> Result<()> {
+    pub fn hold_back(&self, waiter: &TrackedQueue, mem: cl_mem, writes: bool) -> Result<()> {
         let conflicts = |touch: &Touch| touch.mem.0 == mem && (writes || touch.writes);
         let in_flight = self.in_flight.lock();
         let latest = in_flight.iter().rev().find(|call| call.touches.iter().any(conflicts));
@@ -196,7 +196,7 @@ fn release(image: UMat) {
     mapped.retain(|image| image.handle(AccessFlag::ACCESS_READ).is_err());
 }
 
-impl Drop for Lane {
+impl Drop for TrackedQueue {
     fn drop(&mut self) {
         super::handle::log_failure(self.finish());
     }

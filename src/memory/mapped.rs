@@ -24,7 +24,7 @@ use crate::error::{During, Result, check_status};
 use crate::pixel::PixelType;
 
 /// Larger images gain more from being relayed in pieces.
-pub(super) const EXCHANGED_BYTES: usize = 4 << 20;
+pub(super) const MAPPED_BYTES: usize = 4 << 20;
 /// A kernel may read its source more than once, and pays for the bus each time.
 const READ_IN_PLACE_BYTES: usize = 1 << 20;
 
@@ -49,7 +49,7 @@ impl Job<'_> {
         role: &dyn Display,
     ) -> Result<View> {
         let stays_on_host = !self.runs_callers_kernel
-            && self.route(mat.data(), shape) == Route::Exchange
+            && self.route(mat.data(), shape) == Route::Mapped
             && (direction == Direction::ToHost || shape.bytes() <= READ_IN_PLACE_BYTES);
         self.scratch_image_in(if stays_on_host { Home::Host } else { Home::Device }, shape, role)
     }
@@ -72,7 +72,7 @@ impl Job<'_> {
 
     /// # Safety
     /// `data` holds the view's rows, `step` bytes apart, and is writable for `ToHost`.
-    pub(super) unsafe fn exchange(
+    pub(super) unsafe fn through_mapping(
         &self,
         view: &View,
         data: *mut u8,
@@ -98,7 +98,7 @@ impl Job<'_> {
     }
 
     /// # Safety
-    /// As for `exchange`.
+    /// As for `through_mapping`.
     unsafe fn copy_mapped(
         &self,
         view: &View,

@@ -40,7 +40,7 @@ pub(super) struct Variable<'a> {
     pub assigned: usize,
 }
 
-pub(super) struct Walk<'a> {
+pub(super) struct Interpreter<'a> {
     pub outline: &'a Outline<'a>,
     pub rest: &'a [Word],
     pub typedefs: HashMap<&'a str, Type>,
@@ -59,7 +59,7 @@ pub(super) struct Walk<'a> {
     depth: usize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Interpreter<'a> {
     pub fn new(
         outline: &'a Outline<'a>,
         types: [Option<PixelType>; 2],
@@ -85,9 +85,9 @@ impl<'a> Walk<'a> {
     }
 
     pub fn constant(outline: &'a Outline<'a>, words: &'a [Word]) -> Option<i64> {
-        let mut walk = Self { rest: words, ..Self::new(outline, [None; 2], None) };
-        let value = walk.expression().filter(|_| walk.rest.is_empty())?;
-        walk.number(value).as_constant()
+        let mut interpreter = Self { rest: words, ..Self::new(outline, [None; 2], None) };
+        let value = interpreter.expression().filter(|_| interpreter.rest.is_empty())?;
+        interpreter.number(value).as_constant()
     }
 
     pub fn kernel(&mut self, signature: &Signature) -> Option<()> {
@@ -110,16 +110,16 @@ impl<'a> Walk<'a> {
     pub fn enter(&mut self, function: Function<'a>, arguments: Vec<Value>) -> Option<Value> {
         let outer_start = std::mem::replace(&mut self.function_start, self.variables.len());
         let outer_returned = std::mem::take(&mut self.returned);
-        self.within(function.parameters, |walk| {
+        self.within(function.parameters, |interpreter| {
             arguments.into_iter().try_for_each(|value| {
-                walk.take()?;
-                let base = walk.base_type()?;
-                let (name, mut ty) = walk.declarator(base, true)?;
+                interpreter.take()?;
+                let base = interpreter.base_type()?;
+                let (name, mut ty) = interpreter.declarator(base, true)?;
                 // Only the compiler knows a struct's size, and it has told a parameter's.
                 if let Value::Pointer(pointer) = &value {
                     ty.size = ty.size.or(pointer.element);
                 }
-                walk.declare(name, ty, value);
+                interpreter.declare(name, ty, value);
                 Some(())
             })
         })?;

@@ -18,46 +18,46 @@ const SLOTS: usize = 4;
 
 /// Each has a row for each slot.
 #[derive(Default)]
-struct Relays(Mutex<Vec<PinnedMat>>);
+struct PieceBuffers(Mutex<Vec<PinnedMat>>);
 
 impl Job<'_> {
     /// # Safety
     /// `data` holds the view's rows, `step` bytes apart, and is writable for `ToHost`.
-    pub(super) unsafe fn relay(
+    pub(super) unsafe fn in_pieces(
         &self,
         view: &View,
         data: *mut u8,
         step: usize,
         direction: Direction,
     ) -> Result<()> {
-        let relays = self.ctx().state::<Relays>();
-        let idle = relays.0.lock().pop();
-        let mut relay =
+        let buffers = self.ctx().state::<PieceBuffers>();
+        let idle = buffers.0.lock().pop();
+        let mut pinned =
             idle.map_or_else(|| self.pinned(Shape::new(SLOTS, PIECE_BYTES, PixelType::BYTE)), Ok)?;
-        // SAFETY: passed on to the caller; the relay has room for every slot.
-        let outcome = unsafe { self.in_pieces(view, data, step, direction, relay.data_mut()) };
+        // SAFETY: passed on to the caller; the pinned has room for every slot.
+        let outcome = unsafe { self.through_slots(view, data, step, direction, pinned.data_mut()) };
         if outcome.is_err() {
-            log_failure(self.lane().finish());
+            log_failure(self.queue().finish());
         }
-        relays.0.lock().push(relay);
+        buffers.0.lock().push(pinned);
         outcome
     }
 
     /// # Safety
-    /// As for `relay`, and `relay` has room for every slot.
-    unsafe fn in_pieces(
+    /// As for `in_pieces`, and `pinned` has room for every slot.
+    unsafe fn through_slots(
         &self,
         view: &View,
         data: *mut u8,
         step: usize,
         direction: Direction,
-        relay: *mut u8,
+        pinned: *mut u8,
     ) -> Result<()> {
         let (whole, row_bytes) = (view.shape(), view.shape().row_bytes());
         let rows = (PIECE_BYTES / row_bytes).min(whole.rows.div_ceil(3));
         let pieces = whole.rows.div_ceil(rows);
         let shape = |n: usize| Shape { rows: rows.min(whole.rows - n * rows), ..whole };
-        let slot = |n: usize| relay.wrapping_add(n % SLOTS * PIECE_BYTES);
+        let slot = |n: usize| pinned.wrapping_add(n % SLOTS * PIECE_BYTES);
         let copy = |n: usize| {
             let (host, pinned) = ((data.wrapping_add(n * rows * step), step), (slot(n), row_bytes));
             let (from, to) = direction.order(host, pinned);
@@ -69,7 +69,7 @@ impl Job<'_> {
             let piece = View { layout: Layout { shape: shape(n), offset, ..view.layout }, ..*view };
             // SAFETY: the slot holds the piece, and is left alone until the event.
             unsafe { self.queue_transfer(&piece, slot(n), &shape(n).packed(), direction, false) }?;
-            self.lane().mark()
+            self.queue().mark()
         };
         let mut in_flight: [Option<Event>; SLOTS] = Default::default();
         for n in 0..pieces + SLOTS {
@@ -109,8 +109,8 @@ mod tests {
                 let view = job.scratch_image(Shape::new(rows, cols, PixelType::BYTE), SOURCE)?;
                 // SAFETY: both vectors hold every row.
                 unsafe {
-                    job.relay(&view, sent.as_mut_ptr(), step, Direction::ToDevice)?;
-                    job.relay(&view, back.as_mut_ptr(), step, Direction::ToHost)?;
+                    job.in_pieces(&view, sent.as_mut_ptr(), step, Direction::ToDevice)?;
+                    job.in_pieces(&view, back.as_mut_ptr(), step, Direction::ToHost)?;
                     let mut packed = vec![0; rows * cols];
                     let layout = view.layout;
                     job.queue_transfer(

@@ -16,7 +16,7 @@ use crate::context::{Mem, cl};
 use crate::device::fork::ParentOnly;
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
-use crate::program::{Compiled, Program, Signature, Target};
+use crate::program::{BuildTarget, Compiled, Program, Signature};
 
 /// The value of one parameter.
 #[derive(Debug, Clone, Copy)]
@@ -55,7 +55,7 @@ struct Arguments {
     held: Vec<Held>,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct SharedKernel {
     pub compiled: Arc<Compiled>,
     /// Its place among the program's kernels.
     pub index: usize,
@@ -64,12 +64,12 @@ pub(crate) struct Entry {
     /// OpenCL keeps arguments in the kernel, so setting them and enqueueing is one step.
     arguments: Mutex<Arguments>,
     /// For each of the context's devices.
-    bounded: Box<[OnceLock<Option<Entry>>]>,
+    bounded: Box<[OnceLock<Option<SharedKernel>>]>,
     indexing: OnceLock<Indexing>,
     macro_types: OnceLock<Vec<(usize, Typed)>>,
 }
 
-impl Entry {
+impl SharedKernel {
     pub fn new(program: &Program, name: &str) -> Result<Self> {
         if name.contains('\0') {
             return Err(Error::NulInName(name.into()));
@@ -118,7 +118,7 @@ impl Entry {
 
     /// The form that [skips work-items past a size](Compiled::bounded), if it can have one.
     pub fn bounded(&self, job: &Job<'_>) -> Option<&Self> {
-        let device = job.lane().device;
+        let device = job.queue().device;
         let build = || {
             let (program, name) = self.compiled.bounded(job.ctx(), self.index, device)?;
             Self::new(&program, &name).ok()
@@ -132,8 +132,8 @@ impl Entry {
 
     pub fn limits(&self, job: &Job<'_>) -> &Limits {
         match self.compiled.target {
-            Target::Context => &self.limits[job.lane().device],
-            Target::Device(_) => &self.limits[0],
+            BuildTarget::Context => &self.limits[job.queue().device],
+            BuildTarget::Device(_) => &self.limits[0],
         }
     }
 
@@ -177,7 +177,7 @@ impl Entry {
                 event
             ))
         };
-        let outcome = if job.lane().is_pocl() {
+        let outcome = if job.queue().is_pocl() {
             let variant =
                 Variant { program: self.compiled.key, kernel: self.index, local: range.local };
             pocl::launch(variant, range.global, enqueue)

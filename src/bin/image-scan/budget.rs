@@ -11,7 +11,7 @@ const LARGEST_IMAGE: u64 = 2032 << 20;
 /// The decoded bytes of all images in progress, unless there is only one.
 const BUDGET: u64 = 1 << 30;
 
-pub struct Admission {
+pub struct MemoryBudget {
     max_megapixels: u32,
     in_progress: Mutex<u64>,
     freed: Condvar,
@@ -19,11 +19,11 @@ pub struct Admission {
 
 /// One image's share of the budget.
 pub struct Share<'a> {
-    of: &'a Admission,
+    of: &'a MemoryBudget,
     bytes: u64,
 }
 
-impl Admission {
+impl MemoryBudget {
     pub fn new(max_megapixels: u32) -> Self {
         Self { max_megapixels, in_progress: Mutex::new(0), freed: Condvar::new() }
     }
@@ -63,16 +63,16 @@ mod tests {
 
     #[test]
     fn large_images_take_turns_and_small_ones_do_not() {
-        let admission = Admission::new(600);
+        let budget = MemoryBudget::new(600);
         let square = |side| Header { cols: side, rows: side, pixel_bytes: 3 };
-        drop([(); 20].map(|()| admission.admit(square(4000)).unwrap()));
+        drop([(); 20].map(|()| budget.admit(square(4000)).unwrap()));
         std::thread::scope(|threads| {
             for _ in 0..4 {
                 threads.spawn(|| {
                     for _ in 0..200 {
-                        let share = admission.admit(square(20_000)).unwrap();
+                        let share = budget.admit(square(20_000)).unwrap();
                         std::thread::yield_now();
-                        assert_eq!(*admission.in_progress.lock(), share.bytes);
+                        assert_eq!(*budget.in_progress.lock(), share.bytes);
                     }
                 });
             }
