@@ -54,6 +54,7 @@ mod pixel;
 mod primitives;
 mod program;
 mod scan_kernel;
+mod workarounds;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

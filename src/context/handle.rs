@@ -5,10 +5,8 @@ use std::ptr;
 use std::time::Duration;
 
 use cl3::event::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS};
-use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
-use opencl3::types::{cl_context, cl_event, cl_mem};
+use opencl3::types::{cl_command_queue, cl_context, cl_event, cl_mem};
 
-use super::Context;
 use crate::device::fork;
 use crate::error::{During, Error, Result, check_status};
 
@@ -39,7 +37,7 @@ pub(crate) struct RawHandle(pub *mut c_void);
 // SAFETY: OpenCL calls are thread-safe, but for those that set a kernel's arguments, which
 // `kernel::SharedKernel` makes under a lock.
 unsafe impl Send for RawHandle {}
-// SAFETY: as above.
+// SAFETY: a shared reference gives only a copy of the address, which any thread may be sent.
 unsafe impl Sync for RawHandle {}
 
 /// Logs a failure in a destructor, where there is nobody to return it to.
@@ -77,16 +75,9 @@ impl Mem {
         bytes: usize,
         host: *mut c_void,
     ) -> Result<Self> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the context is live, and the driver uses `host` only as `flags` and `bytes` allow.
         let handle = unsafe { cl3::memory::create_buffer(context, flags, bytes, host) };
         Ok(Self(RawHandle(handle.during("clCreateBuffer")?)))
-    }
-
-    /// A copy of `bytes` for kernels to read.
-    pub fn holding(ctx: &Context, bytes: &[u8]) -> Result<Self> {
-        let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
-        // SAFETY: the context is live, and the bytes are only read, before the call returns.
-        unsafe { Self::create(ctx.as_raw(), flags, bytes.len(), data.cast()) }
     }
 
     pub fn get(&self) -> cl_mem {
@@ -116,6 +107,21 @@ impl Event {
         let mut event = ptr::null_mut();
         enqueue(&raw mut event)?;
         Ok(Self(RawHandle(event)))
+    }
+
+    /// An event for everything on `queue` so far, flushed so that other queues can wait for it.
+    ///
+    /// # Safety
+    /// `queue` is live.
+    pub(crate) unsafe fn mark(queue: cl_command_queue) -> Result<Self> {
+        // SAFETY: the queue is live, and the marker's call hands its event over.
+        unsafe {
+            let event = Self::from_call(|event| {
+                cl!(clEnqueueMarkerWithWaitList(queue, 0, ptr::null(), event))
+            })?;
+            cl!(clFlush(queue))?;
+            Ok(event)
+        }
     }
 
     pub(crate) fn get(&self) -> cl_event {

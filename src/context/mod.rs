@@ -1,9 +1,7 @@
 //! OpenCV's OpenCL context, adopted.
 
-mod exit;
+mod adopt;
 mod handle;
-pub(crate) mod pocl;
-mod pool;
 mod queue;
 mod startup;
 mod switch;
@@ -12,36 +10,28 @@ mod tracked;
 mod worker;
 
 use std::any::Any;
-use std::borrow::Cow;
 use std::fmt;
-use std::panic::Location;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use cl3::context::CL_CONTEXT_DEVICES;
+use cl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::command_queue::CommandQueue;
 use opencl3::types::{cl_context, cl_device_id};
 use parking_lot::{Mutex, RwLock};
 
 use crate::device::{Device, fork};
-use crate::error::{During, Error, Result};
+use crate::error::{During, Result};
+use crate::ocl;
 use crate::ocl::prelude::*;
-use crate::ocl::{self, OpenCLExecutionContext};
+pub use adopt::AsContext;
+#[cfg(feature = "gl")]
+pub(crate) use adopt::require_opencl;
 pub use handle::Event;
 pub(crate) use handle::{Mem, RawHandle, cl, log_failure, mem_info, runtime};
 pub use queue::{Queue, QueueOptions};
-#[cfg(feature = "gl")]
-pub(crate) use startup::require_opencl;
 pub(crate) use thread::Entered;
-pub(crate) use tracked::{Home, Scratch, Touch, Touches, TrackedQueue};
+pub(crate) use tracked::{Home, ScratchBuffer, Touch, Touches, TrackedQueue};
 pub use worker::{Handover, Worker};
-
-/// Contexts that nobody holds are kept up to this number, so that a caller who passes OpenCV's
-/// own context each time still compiles once.
-const IDLE_CONTEXTS: usize = 4;
-
-/// Every adopted context, the most recently adopted last.
-static ADOPTED: Mutex<Vec<Context>> = Mutex::new(Vec::new());
 
 /// OpenCV's OpenCL context: its devices, its queue, and the programs built for it.
 ///
@@ -71,61 +61,6 @@ struct Inner {
 }
 
 impl Context {
-    fn adopt(opencv: &ocl::Context) -> Result<Self> {
-        fork::before_driver_use()?;
-        let raw = opencv.ptr()?;
-        if raw.is_null() {
-            startup::require_opencl()?;
-            return Err(Error::EmptyContext);
-        }
-        let mut adopted = ADOPTED.lock();
-        if let Some(known) = adopted.iter().rfind(|ctx| ctx.as_raw() == raw) {
-            return Ok(known.clone());
-        }
-        let ctx = Self::new(opencv, raw)?;
-        let is_idle = |ctx: &Self| Arc::strong_count(&ctx.0) == 1;
-        if adopted.iter().filter(|ctx| is_idle(ctx)).count() >= IDLE_CONTEXTS
-            && let Some(oldest) = adopted.iter().position(is_idle)
-        {
-            adopted.remove(oldest);
-        }
-        adopted.push(ctx.clone());
-        ctx.drain_at_exit();
-        Ok(ctx)
-    }
-
-    /// The adopted context in which a live memory object was made.
-    pub(crate) fn owning(mem: opencl3::types::cl_mem) -> Result<Option<Self>> {
-        fork::refuse_child()?;
-        let raw = mem_info(mem, cl3::memory::CL_MEM_CONTEXT)?.to_ptr();
-        Ok(ADOPTED.lock().iter().find(|ctx| ctx.as_raw() as isize == raw).cloned())
-    }
-
-    fn new(opencv: &ocl::Context, raw: cl_context) -> Result<Self> {
-        if let Err(cause) = cl3::load_library() {
-            return Err(Error::NoLoader(cause.to_string()));
-        }
-        let ids = cl3::context::get_context_info(raw, CL_CONTEXT_DEVICES);
-        let ids = ids.during("clGetContextInfo")?.to_vec_intptr();
-        let devices = ids.into_iter().map(|id| Device::query(id as cl_device_id));
-        let devices = devices.collect::<Result<Vec<_>>>()?;
-
-        let mut execution = OpenCLExecutionContext::get_current()?;
-        if execution.empty()? || execution.get_context()?.ptr()? != raw {
-            execution = OpenCLExecutionContext::create_2(opencv, &opencv.device(0)?)?;
-        }
-        let pool_is_on = AtomicBool::new(pool::starts_on(&execution.get_device()?)?);
-        Ok(Self(Arc::new(Inner {
-            raw: RawHandle(raw),
-            home: Arc::new(TrackedQueue::new(execution, &devices, false)?),
-            devices,
-            extra_queues: Mutex::default(),
-            has_extra_queues: AtomicBool::new(false),
-            pool_is_on,
-            state: RwLock::default(),
-        })))
-    }
-
     /// The context's devices, from `clGetContextInfo`. Your programs are built for all of them.
     pub fn devices(&self) -> &[Device] {
         &self.0.devices
@@ -143,13 +78,6 @@ impl Context {
     pub fn bind(&self) -> Result<()> {
         fork::refuse_child()?;
         Ok(self.0.home.execution().bind()?)
-    }
-
-    /// Waits for everything queued on this thread's queue, by OpenCV or by this crate.
-    #[track_caller]
-    pub fn finish(&self) -> Result<()> {
-        let caller = Location::caller();
-        self.enter()?.queue.finish().map_err(|error| error.at(caller))
     }
 
     /// The bytes kept between calls for intermediate results and transfers.
@@ -184,12 +112,6 @@ impl Context {
         Ok(opencl3::context::Context::new(self.as_raw(), &self.device_ids()))
     }
 
-    /// A new reference to this thread's OpenCV queue, as an `opencl3` type.
-    #[track_caller]
-    pub fn queue(&self) -> Result<CommandQueue> {
-        self.wrap_queue(&self.enter()?.queue)
-    }
-
     #[track_caller]
     fn wrap_queue(&self, queue: &TrackedQueue) -> Result<CommandQueue> {
         fork::refuse_child()?;
@@ -209,6 +131,31 @@ impl Context {
         Ok(self.0.home.execution().get_device()?)
     }
 
+    fn queues(&self) -> Vec<Arc<TrackedQueue>> {
+        if fork::is_child() {
+            return Vec::new();
+        }
+        let mut extra = self.0.extra_queues.lock();
+        extra.retain(|queue| queue.strong_count() > 0);
+        self.0.has_extra_queues.store(!extra.is_empty(), Ordering::SeqCst);
+        extra.iter().filter_map(|queue| queue.upgrade()).chain([self.0.home.clone()]).collect()
+    }
+
+    /// The context's other queues. Usually there are none, and asking costs one load.
+    pub(crate) fn other_queues(&self, queue: &TrackedQueue) -> Vec<Arc<TrackedQueue>> {
+        if !self.0.has_extra_queues.load(Ordering::SeqCst) {
+            return Vec::new();
+        }
+        let mut queues = self.queues();
+        queues.retain(|other| other.raw() != queue.raw());
+        queues
+    }
+
+    /// Whether OpenCV may hand a freed buffer to a new image while a command still uses it.
+    pub(crate) fn pool_is_on(&self) -> bool {
+        self.0.pool_is_on.load(Ordering::Acquire)
+    }
+
     /// This context's one `T`. It must not hold a `Context`, which would then never be freed.
     pub(crate) fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let find = |all: &[Arc<dyn Any + Send + Sync>]| {
@@ -226,12 +173,6 @@ impl Context {
     }
 }
 
-fn device_index(devices: &[Device], execution: &OpenCLExecutionContext) -> Result<usize> {
-    let id = execution.get_device()?.ptr()?;
-    let index = devices.iter().position(|device| device.id() == id);
-    index.ok_or(cl3::error_codes::CL_INVALID_DEVICE).during("clGetContextInfo")
-}
-
 impl PartialEq for Context {
     fn eq(&self, other: &Self) -> bool {
         self.as_raw() == other.as_raw()
@@ -244,59 +185,11 @@ impl fmt::Debug for Context {
     }
 }
 
-impl TryFrom<&ocl::Context> for Context {
-    type Error = Error;
-
-    #[track_caller]
-    fn try_from(opencv: &ocl::Context) -> Result<Self> {
-        let caller = Location::caller();
-        Self::adopt(opencv).map_err(|error| error.at(caller))
-    }
-}
-
-impl TryFrom<ocl::Context> for Context {
-    type Error = Error;
-
-    #[track_caller]
-    fn try_from(opencv: ocl::Context) -> Result<Self> {
-        Self::try_from(&opencv)
-    }
-}
-
-/// A [`Context`], or OpenCV's own `core::Context`.
-pub trait AsContext {
-    /// The context, adopted if need be.
-    fn as_context(&self) -> Result<Cow<'_, Context>>;
-}
-
-impl AsContext for Context {
-    fn as_context(&self) -> Result<Cow<'_, Context>> {
-        fork::refuse_child().map(|()| Cow::Borrowed(self))
-    }
-}
-
-impl AsContext for ocl::Context {
-    #[track_caller]
-    fn as_context(&self) -> Result<Cow<'_, Context>> {
-        Context::try_from(self).map(Cow::Owned)
-    }
-}
-
-macro_rules! through {
-    ($($pointer:ty),*) => {$(
-        impl<T: AsContext + ?Sized> AsContext for $pointer {
-            #[track_caller]
-            fn as_context(&self) -> Result<Cow<'_, Context>> {
-                T::as_context(self)
-            }
-        }
-    )*};
-}
-through!(&T, &mut T, Box<T>, std::rc::Rc<T>, Arc<T>, std::sync::MutexGuard<'_, T>);
-
-impl<T: AsContext> AsContext for std::sync::LazyLock<T> {
-    #[track_caller]
-    fn as_context(&self) -> Result<Cow<'_, Context>> {
-        T::as_context(self)
+impl Mem {
+    /// A copy of `bytes` for kernels to read.
+    pub fn holding(ctx: &Context, bytes: &[u8]) -> Result<Self> {
+        let (flags, data) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.as_ptr().cast_mut());
+        // SAFETY: the context is live, and the bytes are only read, before the call returns.
+        unsafe { Self::create(ctx.as_raw(), flags, bytes.len(), data.cast()) }
     }
 }

@@ -8,6 +8,7 @@ use cl3::context::CL_CONTEXT_PLATFORM;
 use parking_lot::Mutex;
 
 use super::Context;
+use super::adopt::require_opencl;
 use crate::device::{self, Device, Lease, Platform, fork};
 use crate::error::{During, Error, Result};
 use crate::ocl::prelude::*;
@@ -143,39 +144,4 @@ fn context_on(device: &Device) -> Result<ocl::Context> {
     // SAFETY: the handle is a root device, which has no reference count to balance.
     let device = unsafe { ocl::Device::from_handle(device.id()) }?;
     Ok(ocl::Context::from_device(&device)?)
-}
-
-pub(crate) fn require_opencl() -> Result<()> {
-    fork::before_driver_use()?;
-    if ocl::have_opencl()? {
-        return Ok(());
-    }
-    if !built_with_opencl(&opencv::core::get_build_information()?) {
-        return Err(Error::OpenCvWithoutOpenCl);
-    }
-    let runtime = env::var("OPENCV_OPENCL_RUNTIME").ok();
-    if runtime.as_deref() == Some("disabled") {
-        return Err(Error::Disabled("OPENCV_OPENCL_RUNTIME=disabled; unset it to use a device"));
-    }
-    device::platforms()?;
-    let library = runtime.unwrap_or_else(|| "libOpenCL".into());
-    Err(Error::NoLoader(format!("OpenCV finds no platform through {library}")))
-}
-
-fn built_with_opencl(build_information: &str) -> bool {
-    let mut settings = build_information.lines().filter_map(|line| line.split_once(':'));
-    settings.any(|(name, value)| name.trim() == "OpenCL" && value.trim().starts_with("YES"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_build_without_opencl_is_recognised() {
-        let linked = opencv::core::get_build_information().unwrap();
-        assert_eq!(built_with_opencl(&linked), ocl::have_opencl().is_ok());
-        assert!(!built_with_opencl("  Parallel framework: OpenMP\n  Trace: YES\n"));
-        assert!(!built_with_opencl("  OpenCL:   NO\n"));
-    }
 }

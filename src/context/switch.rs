@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use opencl3::types::cl_context;
 
-use super::thread::Restore;
+use super::handle::log_failure;
 use super::tracked::TrackedQueue;
+use crate::device::fork::{self, ParentOnly};
 use crate::error::Result;
 use crate::ocl::OpenCLExecutionContext;
 use crate::ocl::prelude::*;
@@ -71,4 +72,19 @@ pub(super) fn set_aside(context: cl_context) -> Result<Option<OpenCLExecutionCon
         Ok(None)
     };
     SET_ASIDE.try_with(find).unwrap_or(Ok(None))
+}
+
+/// Puts a thread's OpenCV binding back when dropped.
+pub(super) struct Restore(ParentOnly<OpenCLExecutionContext>);
+
+impl Restore {
+    pub fn to(execution: OpenCLExecutionContext) -> Self {
+        Self(execution.into())
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        log_failure(fork::refuse_child().and_then(|()| Ok(self.0.bind()?)));
+    }
 }

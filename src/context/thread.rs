@@ -1,17 +1,21 @@
 //! Which queue the calling thread uses, and how queues are kept in order.
 
 use std::cell::RefCell;
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use opencl3::command_queue::CommandQueue;
+
 use super::Context;
 use super::handle::log_failure;
-use super::switch::set_aside;
+use super::switch::{Restore, Switch, set_aside};
 use super::tracked::TrackedQueue;
-use crate::device::fork::{self, ParentOnly};
+use crate::device::fork;
 use crate::error::{Error, Result};
 use crate::ocl::prelude::*;
 use crate::ocl::{self, OpenCLExecutionContext};
+use crate::workarounds::opencv_pool;
 
 pub(super) const SWITCHED_OFF: Error =
     Error::Disabled("set_use_opencl(false) on this thread; call set_use_opencl(true) first");
@@ -30,21 +34,6 @@ thread_local! {
     static OWN_QUEUE: RefCell<Option<Hold>> = const { RefCell::new(None) };
 }
 
-/// Puts a thread's OpenCV binding back when dropped.
-pub(super) struct Restore(ParentOnly<OpenCLExecutionContext>);
-
-impl Restore {
-    pub fn to(execution: OpenCLExecutionContext) -> Self {
-        Self(execution.into())
-    }
-}
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        log_failure(fork::refuse_child().and_then(|()| Ok(self.0.bind()?)));
-    }
-}
-
 /// The calling thread, bound to a context for the length of one call.
 pub(crate) struct Entered {
     pub queue: Arc<TrackedQueue>,
@@ -52,6 +41,19 @@ pub(crate) struct Entered {
 }
 
 impl Context {
+    /// Waits for everything queued on this thread's queue, by OpenCV or by this crate.
+    #[track_caller]
+    pub fn finish(&self) -> Result<()> {
+        let caller = Location::caller();
+        self.enter()?.queue.finish().map_err(|error| error.at(caller))
+    }
+
+    /// A new reference to this thread's OpenCV queue, as an `opencl3` type.
+    #[track_caller]
+    pub fn queue(&self) -> Result<CommandQueue> {
+        self.wrap_queue(&self.enter()?.queue)
+    }
+
     /// Finds the calling thread's queue. A thread without a context is bound to ours for good; one
     /// with another context is switched until the result is dropped.
     pub(crate) fn enter(&self) -> Result<Entered> {
@@ -127,31 +129,27 @@ impl Context {
         self.after_all_work(queue)
     }
 
+    /// Switches this context's pool off for good, so that `queue` can run beside the shared queue.
+    fn end_pool_for(&self, queue: &TrackedQueue) -> Result<()> {
+        if !self.pool_is_on() {
+            return Ok(());
+        }
+        // OpenCV can have two objects, each with its pool, for one `cl_context`.
+        for queue in [&self.0.home, queue] {
+            let _bound = Switch::to(queue)?;
+            // SAFETY: the thread has just been bound to a context.
+            unsafe { opencv_pool::set_limits_to_zero() }.ok_or(Error::BufferPool)?;
+        }
+        log::info!("OpenCV's buffer pool is now off in {self:?}, which has a second queue");
+        self.0.pool_is_on.store(false, Ordering::Release);
+        Ok(())
+    }
+
     /// Makes `queue` wait for all that is on the other queues.
     pub(super) fn after_all_work(&self, queue: Arc<TrackedQueue>) -> Result<Arc<TrackedQueue>> {
         for other in self.other_queues(&queue) {
             queue.wait_for(&other.mark()?)?;
         }
         Ok(queue)
-    }
-
-    pub(super) fn queues(&self) -> Vec<Arc<TrackedQueue>> {
-        if fork::is_child() {
-            return Vec::new();
-        }
-        let mut extra = self.0.extra_queues.lock();
-        extra.retain(|queue| queue.strong_count() > 0);
-        self.0.has_extra_queues.store(!extra.is_empty(), Ordering::SeqCst);
-        extra.iter().filter_map(|queue| queue.upgrade()).chain([self.0.home.clone()]).collect()
-    }
-
-    /// The context's other queues. Usually there are none, and asking costs one load.
-    pub(crate) fn other_queues(&self, queue: &TrackedQueue) -> Vec<Arc<TrackedQueue>> {
-        if !self.0.has_extra_queues.load(Ordering::SeqCst) {
-            return Vec::new();
-        }
-        let mut queues = self.queues();
-        queues.retain(|other| other.raw() != queue.raw());
-        queues
     }
 }

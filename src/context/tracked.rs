@@ -11,12 +11,12 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::handle::{Event, Mem, RawHandle, cl};
-use super::pocl::Counted;
 use crate::device::Device;
 use crate::device::fork::ParentOnly;
-use crate::error::Result;
+use crate::error::{During, Result};
 use crate::ocl::OpenCLExecutionContext;
 use crate::ocl::prelude::*;
+use crate::workarounds::pocl_queues::Listed;
 
 /// A caller runs at most twice this many calls ahead of the device. Some drivers would otherwise
 /// queue without limit, and memory would grow with the number of launches.
@@ -45,7 +45,7 @@ pub(crate) enum Home {
 }
 
 /// A reusable buffer.
-pub(crate) struct Scratch {
+pub(crate) struct ScratchBuffer {
     pub mem: Mem,
     pub bytes: usize,
     pub home: Home,
@@ -53,6 +53,9 @@ pub(crate) struct Scratch {
 
 pub(crate) struct TrackedQueue {
     raw: RawHandle,
+    /// These two come before `execution`, so that they are dropped before it.
+    on_pocl: Option<Listed>,
+    profiling_on_pocl: OnceLock<Listed>,
     /// Owns the queue.
     execution: ParentOnly<Mutex<OpenCLExecutionContext>>,
     /// The queue's device, as an index into the context's.
@@ -60,12 +63,10 @@ pub(crate) struct TrackedQueue {
     /// A worker's queue runs freely; any other is kept in order with the rest.
     pub is_worker: bool,
     /// Idle buffers. The queue is in order, so they need no wait before their next use on it.
-    pub scratch: Mutex<Vec<Scratch>>,
+    pub scratch: Mutex<Vec<ScratchBuffer>>,
     in_flight: ParentOnly<Mutex<VecDeque<InFlight>>>,
     calls: AtomicU32,
     checkpoint: Mutex<Option<Event>>,
-    on_pocl: Option<Counted>,
-    profiling: OnceLock<(RawHandle, Option<Counted>)>,
 }
 
 impl TrackedQueue {
@@ -76,11 +77,13 @@ impl TrackedQueue {
     ) -> Result<Self> {
         // OpenCV works this out on first use, and threads that ask meanwhile are told no for good.
         execution.use_opencl()?;
-        let device = super::device_index(devices, &execution)?;
+        let device = device_index(devices, &execution)?;
+        let raw = execution.get_queue()?.ptr()?;
         Ok(Self {
-            profiling: OnceLock::new(),
-            on_pocl: devices[device].is_pocl().then(Counted::new),
-            raw: RawHandle(execution.get_queue()?.ptr()?),
+            raw: RawHandle(raw),
+            // SAFETY: `execution` owns the queue, and is dropped later.
+            on_pocl: devices[device].is_pocl().then(|| unsafe { Listed::new(raw) }),
+            profiling_on_pocl: OnceLock::new(),
             execution: Mutex::new(execution).into(),
             device,
             is_worker,
@@ -108,30 +111,17 @@ impl TrackedQueue {
         // OpenCV creates it on first use, without a lock of its own.
         let execution = self.execution.lock();
         let queue = execution.get_queue()?.get_profiling_queue()?.ptr()?;
-        self.profiling.get_or_init(|| (RawHandle(queue), self.is_pocl().then(Counted::new)));
+        if self.is_pocl() {
+            // SAFETY: OpenCV keeps the profiling queue with the plain one, which `execution` owns.
+            self.profiling_on_pocl.get_or_init(|| unsafe { Listed::new(queue) });
+        }
         Ok(queue)
     }
 
     /// An event for everything queued so far, flushed so that other queues can wait for it.
     pub fn mark(&self) -> Result<Event> {
-        self.mark_on(self.raw())
-    }
-
-    /// A [`mark`](Self::mark), and one for the profiling queue if there is one.
-    pub fn marks(&self) -> impl Iterator<Item = Result<Event>> {
-        let queues = [self.raw].into_iter().chain(self.profiling.get().map(|own| own.0));
-        queues.map(|queue| self.mark_on(queue.0))
-    }
-
-    fn mark_on(&self, queue: cl_command_queue) -> Result<Event> {
-        // SAFETY: `execution` keeps both queues alive, and the call hands its event over.
-        unsafe {
-            let event = Event::from_call(|event| {
-                cl!(clEnqueueMarkerWithWaitList(queue, 0, ptr::null(), event))
-            })?;
-            cl!(clFlush(queue))?;
-            Ok(event)
-        }
+        // SAFETY: `execution` keeps the queue alive.
+        unsafe { Event::mark(self.raw()) }
     }
 
     /// Makes later commands wait for `event`, without blocking the host.
@@ -200,4 +190,10 @@ impl Drop for TrackedQueue {
     fn drop(&mut self) {
         super::handle::log_failure(self.finish());
     }
+}
+
+fn device_index(devices: &[Device], execution: &OpenCLExecutionContext) -> Result<usize> {
+    let id = execution.get_device()?.ptr()?;
+    let index = devices.iter().position(|device| device.id() == id);
+    index.ok_or(cl3::error_codes::CL_INVALID_DEVICE).during("clGetContextInfo")
 }

@@ -4,7 +4,7 @@ pub(crate) mod fork;
 mod lease;
 mod lock_file;
 mod platform;
-pub(crate) mod pocl_cache;
+mod rank;
 mod select;
 
 use std::fmt;
@@ -18,8 +18,9 @@ use crate::error::{During, Result};
 pub use lease::Lease;
 pub use lock_file::Holder;
 pub use platform::{Platform, platforms};
+pub(crate) use rank::{best, ranked};
+pub(crate) use select::no_device;
 pub use select::select;
-pub(crate) use select::{best, no_device, ranked};
 
 /// Some drivers count up to this much local memory of their own on top of a kernel's.
 pub(crate) const DRIVER_LOCAL_BYTES: u64 = 64;

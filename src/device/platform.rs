@@ -8,8 +8,9 @@ use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
 use opencl3::types::cl_platform_id;
 use serde::Serialize;
 
-use super::{Device, best, fork, pocl_cache, words, write_facts};
+use super::{Device, best, fork, words, write_facts};
 use crate::error::{During, Error, Result};
+use crate::workarounds::pocl;
 
 /// Keys, each with a word from its platform's name or vendor. Open drivers come first, since
 /// they may name the hardware's maker too.
@@ -100,7 +101,11 @@ impl Platform {
 
     /// Fails if it has no devices for a reason that the user can mend.
     pub(super) fn explain_no_devices(&self) -> Result<()> {
-        if self.key == "pocl" && self.devices.is_empty() { pocl_cache::check() } else { Ok(()) }
+        if self.key == "pocl" && self.devices.is_empty() {
+            pocl::check_cache_folder()
+        } else {
+            Ok(())
+        }
     }
 
     /// After an error it keeps all that did answer.

@@ -1,31 +1,8 @@
-//! Ranks devices, and finds those that a selector names. Pure functions.
-
-use std::cmp::Reverse;
+//! Finds the devices that a selector names. Pure functions.
 
 use super::platform::is_known_key;
-use super::{Device, DeviceKind, Platform};
+use super::{Device, Platform, ranked};
 use crate::error::{Error, Result};
-
-/// The available devices, best first. The earlier one wins a tie.
-pub(crate) fn ranked<'a>(devices: impl IntoIterator<Item = &'a Device>) -> Vec<&'a Device> {
-    let mut devices: Vec<_> = devices.into_iter().filter(|device| device.available).collect();
-    devices.sort_by_key(|device| {
-        let class = match device.kind {
-            DeviceKind::Gpu if !device.unified_memory => 0,
-            DeviceKind::Gpu => 1,
-            DeviceKind::Accelerator => 2,
-            DeviceKind::Cpu => 3,
-            DeviceKind::Other => 4,
-        };
-        let capacity = u64::from(device.compute_units) * u64::from(device.clock_mhz);
-        (class, Reverse((capacity, device.global_memory)))
-    });
-    devices
-}
-
-pub(crate) fn best<'a>(devices: impl IntoIterator<Item = &'a Device>) -> Option<&'a Device> {
-    ranked(devices).first().copied()
-}
 
 /// The devices that `selector` names, best first; there is at least one.
 ///
@@ -168,6 +145,7 @@ fn listing(platforms: &[Platform]) -> Vec<String> {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
+    use crate::device::DeviceKind;
 
     fn device(name: &str, kind: DeviceKind, unified_memory: bool, compute_units: u32) -> Device {
         Device {

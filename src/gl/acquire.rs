@@ -130,7 +130,7 @@ impl<'a, T> Acquired<'a, T> {
         }
         sharing.context().job(|job| {
             // Counted as a write, so that launches on other queues wait for it.
-            job.touch(mem, true, &ROLE)?;
+            job.touch((&object.mem).into(), true, &ROLE)?;
             // SAFETY: the queue and the object are live.
             unsafe {
                 cl!(clEnqueueAcquireGLObjects(job.queue().raw(), 1, &mem, 0, null(), null_mut()))
@@ -159,7 +159,7 @@ impl Object {
         let mem = self.mem.get();
         self.sharing.context().job(|job| {
             // Counted as a write, so that it waits for launches on other queues.
-            job.touch(mem, true, &ROLE)?;
+            job.touch((&self.mem).into(), true, &ROLE)?;
             // SAFETY: the queue and the object are live.
             unsafe {
                 cl!(clEnqueueReleaseGLObjects(job.queue().raw(), 1, &mem, 0, null(), null_mut()))
@@ -176,7 +176,7 @@ impl Object {
 impl<'a> Launch<'a> {
     /// An OpenGL buffer to read, as a bare pointer.
     pub fn gl_buffer<T: KernelData>(self, buffer: &'a Acquired<'_, SharedBuffer<T>>) -> Self {
-        self.bind_buffer::<T>(buffer.object.mem.get(), false)
+        self.bind_buffer::<T>((&buffer.object.mem).into(), false)
     }
 
     /// An OpenGL buffer to read and write, as a bare pointer.
@@ -184,16 +184,16 @@ impl<'a> Launch<'a> {
         self,
         buffer: &'a mut Acquired<'_, SharedBuffer<T>>,
     ) -> Self {
-        self.bind_buffer::<T>(buffer.object.mem.get(), true)
+        self.bind_buffer::<T>((&buffer.object.mem).into(), true)
     }
 
     /// An OpenGL texture, as a `__read_only image2d_t`.
     pub fn gl_texture(self, texture: &'a Acquired<'_, SharedTexture>) -> Self {
-        self.bind_image2d(texture.object.mem.get(), texture.shared.shape, false)
+        self.bind_image2d((&texture.object.mem).into(), texture.shared.shape, false)
     }
 
     /// An OpenGL texture, as a `__write_only image2d_t`.
     pub fn gl_texture_mut(self, texture: &'a mut Acquired<'_, SharedTexture>) -> Self {
-        self.bind_image2d(texture.object.mem.get(), texture.shared.shape, true)
+        self.bind_image2d((&texture.object.mem).into(), texture.shared.shape, true)
     }
 }

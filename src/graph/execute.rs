@@ -70,9 +70,9 @@ impl Schedule {
                 });
             }
         }
-        let outputs =
-            outputs.iter_mut().map(|image| Destination::Unbound(image.reborrow())).collect();
+        let outputs = outputs.iter_mut();
         ctx.job(|job| {
+            let outputs = outputs.map(|image| Destination::Unbound(image.reborrow())).collect();
             if let Some(origin) = self.needs_doubles {
                 job.require(origin.name, ScalarType::Double)
                     .map_err(|cause| origin.blame(cause))?;
@@ -103,7 +103,7 @@ fn blame(task: &Task, cause: Error) -> Error {
 
 enum Destination<'a> {
     Unbound(ImageMut<'a>),
-    Bound(View),
+    Bound(View<'a>),
     /// While it is being bound.
     Taken,
 }
@@ -112,13 +112,13 @@ struct Running<'r, 'a> {
     job: &'r mut Job<'a>,
     run: &'a Run<'a>,
     outputs: SmallVec<[Destination<'a>; 2]>,
-    slots: SmallVec<[Option<Surrounded>; 12]>,
+    slots: SmallVec<[Option<Surrounded<'a>>; 12]>,
     /// What reductions have brought to the host, by their result's number.
     numbers: SmallVec<[(usize, Numbers); 2]>,
 }
 
 impl<'a> Running<'_, 'a> {
-    fn bind(&mut self, bindings: &[Binding], regions: &'a [Region<'a>]) -> Result<()> {
+    fn bind(&mut self, bindings: &'a [Binding], regions: &'a [Region<'a>]) -> Result<()> {
         let (mut regions, inputs) = (regions.iter(), self.run.inputs);
         for (slot, binding) in bindings.iter().enumerate() {
             self.slots[slot] = match *binding {
@@ -140,7 +140,7 @@ impl<'a> Running<'_, 'a> {
                     self.output(0, |job, dst| job.update(dst, DESTINATION))?,
                 )),
                 Binding::Constant(ref mem, shape) => {
-                    Some(Surrounded::isolated(View::new(mem.get(), shape.packed())))
+                    Some(Surrounded::isolated(View::new(&**mem, shape.packed())))
                 }
             };
         }
@@ -150,8 +150,8 @@ impl<'a> Running<'_, 'a> {
     fn output(
         &mut self,
         number: usize,
-        bind: impl FnOnce(&mut Job<'a>, ImageMut<'a>) -> Result<View>,
-    ) -> Result<View> {
+        bind: impl FnOnce(&mut Job<'a>, ImageMut<'a>) -> Result<View<'a>>,
+    ) -> Result<View<'a>> {
         let view = match std::mem::replace(&mut self.outputs[number], Destination::Taken) {
             Destination::Unbound(image) => bind(self.job, image)?,
             Destination::Bound(view) => view,
@@ -169,7 +169,7 @@ impl<'a> Running<'_, 'a> {
         Ok(view)
     }
 
-    fn image(&self, place: &Place) -> Surrounded {
+    fn image(&self, place: &Place) -> Surrounded<'a> {
         let stored = self.slots[place.slot].expect("a slot is filled before it is read");
         stored.narrowed(place.crop, place.margin)
     }
@@ -189,9 +189,9 @@ impl<'a> Running<'_, 'a> {
                 self.output(number, |job, dst| job.create(dst, task.shape, DESTINATION))?
             }
             (Target::Host(_), _) => {
-                View { layout: task.shape.packed(), ..self.job.report(task.shape.bytes())? }
+                View { layout: task.shape.packed(), ..self.job.scratch.report(task.shape.bytes())? }
             }
-            _ => self.job.scratch_image(task.shape, &"an intermediate image")?,
+            _ => self.job.scratch.image(task.shape, &"an intermediate image")?,
         };
         // A pass copes with its own sources being its destination, but later ones need theirs whole.
         for place in
@@ -209,14 +209,16 @@ impl<'a> Running<'_, 'a> {
 
     fn free(&mut self, task: &Task) {
         let freed = task.frees.iter().filter_map(|&slot| self.slots[slot].take());
-        freed.for_each(|image| self.job.recycle(image.whole.mem));
+        // SAFETY: no later pass reads these slots, and they are now empty.
+        freed.for_each(|image| unsafe { self.job.scratch.recycle(image.whole.mem) });
     }
 
     fn launch(&mut self, task: &Task, sources: &[View], dst: &View) -> Result<()> {
         match &task.kernel {
-            Kernel::Copy => {
-                self.job.apart_from(sources[0], dst).and_then(|src| self.job.copy(&src, dst))
-            }
+            Kernel::Copy => self
+                .job
+                .apart_from(sources[0], dst)
+                .and_then(|src| self.job.transfers().copy(&src, dst)),
             Kernel::Map { gather, steps, plane_rows } => {
                 let (chain, crops) = (&*self.chain(steps, Some(dst))?, self.run.crops);
                 Mapping { chain, gather: gather.as_ref(), crops, plane_rows: *plane_rows }
@@ -256,9 +258,9 @@ impl<'a> Running<'_, 'a> {
             Some(table)
                 if table.layout.is_packed() && written.is_none_or(|dst| !table.overlaps(dst)) =>
             {
-                table.mem
+                table.mem.get()
             }
-            Some(table) => self.job.duplicate(&table)?.mem,
+            Some(table) => self.job.duplicate(&table)?.mem.get(),
         };
         Ok(Cow::Owned(steps.chain.with(table, self.run.parameters)))
     }
@@ -268,7 +270,8 @@ impl<'a> Running<'_, 'a> {
             if let (Target::Numbers(number) | Target::Host(number), Some(image)) =
                 (task.target, self.slots[task.slot])
             {
-                let (bytes, scalar) = (self.job.fetch(&image.whole)?, task.shape.pixel.scalar);
+                let (bytes, scalar) =
+                    (self.job.transfers().fetch(&image.whole)?, task.shape.pixel.scalar);
                 self.numbers.push((
                     number,
                     bytes.chunks(scalar.size()).map(|value| decode(value, scalar)).collect(),

@@ -3,11 +3,11 @@
 use std::any::type_name;
 
 use bytemuck::Pod;
-use opencl3::types::{cl_mem, cl_sampler};
+use opencl3::types::cl_sampler;
 use smallvec::SmallVec;
 
 use super::shared::Slot;
-use crate::memory::{Shape, View};
+use crate::memory::{MemRef, Shape, View};
 use crate::pixel::{ScalarType, VectorType};
 use crate::program::DataType;
 
@@ -159,7 +159,7 @@ pub(crate) enum Argument<'a> {
     Local(Given, usize),
     Constant(Given, &'a [u8]),
     Image2D {
-        mem: cl_mem,
+        mem: MemRef<'a>,
         shape: Shape,
         writes: bool,
     },
@@ -183,12 +183,13 @@ impl Argument<'_> {
     pub fn slot(&self, view: Option<&View>) -> Slot<'_> {
         match self {
             Self::Image(_) | Self::Null => {
-                Slot::Handle(view.map_or(std::ptr::null_mut(), |v| v.mem))
+                Slot::Handle(view.map_or(std::ptr::null_mut(), |v| v.mem.get()))
             }
             Self::Value(_, bytes) => Slot::Bytes(bytes),
             Self::Local(given, count) => Slot::Local(given.size.saturating_mul(*count)),
             Self::Constant(_, bytes) => Slot::Constant(bytes),
-            Self::Image2D { mem: handle, .. } | Self::Sampler(handle) => Slot::Handle(*handle),
+            Self::Image2D { mem, .. } => Slot::Handle(mem.get()),
+            Self::Sampler(handle) => Slot::Handle(*handle),
         }
     }
 }

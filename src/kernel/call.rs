@@ -4,7 +4,6 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use cl3::event as stamp;
-use cl3::memory::CL_MEM_SIZE;
 use opencl3::types::{cl_command_queue, cl_event};
 use smallvec::SmallVec;
 
@@ -14,7 +13,7 @@ use super::grouping::{Grouping, Room, padded};
 use super::range::{Range, Sizes};
 use super::shared::{SharedKernel, Slot};
 use super::{check, guard};
-use crate::context::{Event, mem_info};
+use crate::context::Event;
 use crate::device::DRIVER_LOCAL_BYTES;
 use crate::error::{Error, Result};
 use crate::memory::{Job, Shape, View};
@@ -45,7 +44,7 @@ pub(crate) struct KernelCall<'a> {
 struct Placed<'a> {
     index: usize,
     argument: &'a Argument<'a>,
-    image: Option<(&'a ImageUse, &'a View)>,
+    image: Option<(&'a ImageUse, &'a View<'a>)>,
 }
 
 /// What is queued for a call.
@@ -74,7 +73,8 @@ impl<'a> KernelCall<'a> {
     /// # Safety
     /// The kernel stays inside its arguments.
     pub unsafe fn run(&self, job: &mut Job<'_>, views: &[View]) -> Result<()> {
-        // SAFETY: the arguments are checked, and the rest is passed on to the caller.
+        // SAFETY: `checked` has matched the arguments, this is the job's queue, and the kernel
+        // stays inside its arguments, as this function requires.
         self.checked(job, views, |job, views, dispatch| unsafe {
             self.enqueue(job, job.queue().raw(), views, dispatch, null_mut())
         })
@@ -88,7 +88,8 @@ impl<'a> KernelCall<'a> {
         self.checked(job, views, |job, views, dispatch| {
             let queue = job.queue().profiling_queue()?;
             job.queue().finish()?;
-            // SAFETY: the arguments are checked, and the rest is passed on to the caller.
+            // SAFETY: `checked` has matched the arguments, the kernel stays inside them, and the
+            // profiling queue is the job's. A launch that succeeds hands its event over.
             let event = unsafe {
                 Event::from_call(|event| self.enqueue(job, queue, views, dispatch, event))
             }?;
@@ -115,7 +116,8 @@ impl<'a> KernelCall<'a> {
         parents: &[bool],
     ) -> Result<Vec<Coverage>> {
         self.checked(job, views, |job, views, dispatch| {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the arguments are checked, and stand-ins have their types and shapes. The
+            // kernel stays inside the bands, and gets the real images only if it left those alone.
             let enqueue = |views: &[View]| unsafe {
                 self.enqueue(job, job.queue().raw(), views, dispatch, null_mut())
             };
@@ -154,8 +156,8 @@ impl<'a> KernelCall<'a> {
         if let Some(bounds) = dispatch.bounds {
             slots.extend(bounds.map(|size| Slot::Int(size as i32)));
         }
-        // SAFETY: a padded range runs the kernel only within the bounds, and the rest is passed on
-        // to the caller.
+        // SAFETY: the slots are those of the checked arguments, and of the bounds for a bounded
+        // form, which runs the kernel only within the size for which it stays inside them.
         unsafe { dispatch.kernel.enqueue(job, queue, &slots, &dispatch.range, event) }
     }
 
@@ -168,6 +170,7 @@ impl<'a> KernelCall<'a> {
     ) -> Result<T> {
         self.check_count(originals)?;
         self.check_overlap(originals)?;
+        let mut trimmed = Vec::new();
         let mut views = SmallVec::<[View; 4]>::new();
         for (_, image, view) in self.images(originals) {
             let needs_copy = image.form == Form::Packed && !view.layout.is_packed();
@@ -175,20 +178,21 @@ impl<'a> KernelCall<'a> {
         }
         self.check_arguments(job, &views)?;
         // Drivers hold a whole buffer against the `__constant` limit, however little is used.
-        let mut trimmed = Vec::new();
-        for ((index, image, _), view) in self.images(originals).zip(&mut views) {
+        for (position, (index, image, view)) in self.images(&views).enumerate() {
             if self.is_constant(index)
                 && image.form != Form::Parent
                 && let Some(copy) = job.trimmed(view)?
             {
-                view.mem = copy.get();
-                trimmed.push(copy);
+                trimmed.push((position, copy));
             }
+        }
+        for (position, copy) in &trimmed {
+            views[*position].mem = copy.into();
         }
         let result = launch(job, &views, &self.dispatch(job, &views)?)?;
         for ((_, image, original), view) in self.images(originals).zip(&views) {
             if image.writes() && view.mem != original.mem {
-                job.copy(view, original)?;
+                job.transfers().copy(view, original)?;
             }
         }
         Ok(result)
@@ -215,7 +219,7 @@ impl<'a> KernelCall<'a> {
     fn images<'s>(
         &'s self,
         views: &'s [View],
-    ) -> impl Iterator<Item = (usize, &'s ImageUse, &'s View)> {
+    ) -> impl Iterator<Item = (usize, &'s ImageUse, &'s View<'s>)> {
         self.placed(views)
             .filter_map(|placed| placed.image.map(|(i, view)| (placed.index, i, view)))
     }
@@ -284,7 +288,7 @@ impl<'a> KernelCall<'a> {
                     self.check_numbers(index, image, view)?;
                     self.check_macro_types(index, image, view)?;
                     let bytes = match image.form == Form::Parent && self.is_constant(index) {
-                        true => mem_info(view.mem, CL_MEM_SIZE)?.to_size(),
+                        true => view.mem.bytes()?,
                         false => view.layout.end(),
                     };
                     (image.element.is_none().then_some(view.shape()), bytes)

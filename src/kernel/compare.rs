@@ -7,7 +7,7 @@ use opencv::prelude::*;
 
 use crate::context::Context;
 use crate::error::{ImageProblem, Result};
-use crate::memory::{Image, Input};
+use crate::memory::{Image, Input, MemRef};
 
 /// The first place where two images differ.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -89,7 +89,11 @@ fn download(umat: &UMat) -> Result<Mat> {
     };
     let mem = umat.handle(AccessFlag::ACCESS_READ).unwrap_or_default();
     match if mem.is_null() { None } else { Context::owning(mem)? } {
-        Some(ctx) => ctx.job(|job| job.touch(mem, false, &"the image").and_then(|_| copy())),
+        Some(ctx) => {
+            // SAFETY: the borrowed image holds its buffer.
+            let mem = unsafe { MemRef::from_raw(mem) };
+            ctx.job(|job| job.touch(mem, false, &"the image").and_then(|_| copy()))
+        }
         None => copy(),
     }
 }

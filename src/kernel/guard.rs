@@ -5,14 +5,14 @@
 
 use std::ptr::from_ref;
 
-use cl3::memory::{CL_BUFFER_CREATE_TYPE_REGION, CL_MEM_SIZE};
+use cl3::memory::CL_BUFFER_CREATE_TYPE_REGION;
 use opencl3::types::cl_buffer_region;
 
 use super::argument::{Access, ImageUse};
 use super::check;
 use super::coverage::Coverage;
 use super::shared::SharedKernel;
-use crate::context::{Mem, mem_info};
+use crate::context::Mem;
 use crate::error::{During, Error, Result};
 use crate::memory::{Image, Job, Layout, Shape, View};
 use crate::pixel::PixelType;
@@ -24,11 +24,11 @@ const BAND_GRAIN: usize = 1 << 16;
 
 /// An image or buffer of the call.
 #[derive(Clone, Copy)]
-pub(super) struct Bound {
+pub(super) struct Bound<'a> {
     /// Its parameter's.
     pub index: usize,
     pub image: ImageUse,
-    pub view: View,
+    pub view: View<'a>,
     pub has_parent: bool,
 }
 
@@ -38,8 +38,8 @@ pub(crate) fn has_parent(image: Image<'_>) -> bool {
 }
 
 /// The stand-in for one image, or for several that see each other's writes.
-struct Shadow {
-    members: Vec<Member>,
+struct Shadow<'a> {
+    members: Vec<Member<'a>>,
     /// The bytes before the pointer that the kernel is given.
     front: usize,
     bytes: usize,
@@ -49,8 +49,8 @@ struct Shadow {
     is_written: bool,
 }
 
-struct Member {
-    bound: Bound,
+struct Member<'a> {
+    bound: Bound<'a>,
     /// Relative to the shadow's pointer.
     layout: Layout,
     /// For each packed byte of an output, whether a rehearsal changed it.
@@ -58,10 +58,10 @@ struct Member {
 }
 
 /// `launch` queues the kernel, given a view for each of `images`.
-pub(super) fn rehearse(
+pub(super) fn rehearse<'a>(
     job: &Job<'_>,
     kernel: &SharedKernel,
-    images: impl Iterator<Item = Bound>,
+    images: impl Iterator<Item = Bound<'a>>,
     launch: impl Fn(&[View]) -> Result<()>,
 ) -> Result<Vec<Coverage>> {
     let shadows = grouped(images).into_iter().map(|group| Shadow::new(job, kernel, &group));
@@ -73,10 +73,10 @@ pub(super) fn rehearse(
         let buffers = shadows.iter().zip(&before).map(|(shadow, bytes)| shadow.send(job, bytes));
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let views = members(&shadows).into_iter();
-        launch(&Vec::from_iter(views.map(|(n, own)| View::new(buffers[n].1.get(), own.layout))))?;
+        launch(&Vec::from_iter(views.map(|(n, own)| View::new(&buffers[n].1, own.layout))))?;
 
         for (number, shadow) in shadows.iter_mut().enumerate() {
-            let after = job.fetch(&shadow.whole(&buffers[number].0))?;
+            let after = job.transfers().fetch(&shadow.whole(&buffers[number].0))?;
             if let Some(at) = shadow.compare(&before[number], after) {
                 return Err(shadow.stray_write(kernel, at));
             }
@@ -95,7 +95,7 @@ pub(super) fn rehearse(
     Ok(members(&shadows).into_iter().filter_map(coverage).collect())
 }
 
-fn grouped(images: impl Iterator<Item = Bound>) -> Vec<Vec<Bound>> {
+fn grouped<'a>(images: impl Iterator<Item = Bound<'a>>) -> Vec<Vec<Bound<'a>>> {
     let mut groups = Vec::<Vec<Bound>>::new();
     for new in images {
         let meets = |old: &Bound| check::may_race((&old.image, &old.view), (&new.image, &new.view));
@@ -107,7 +107,7 @@ fn grouped(images: impl Iterator<Item = Bound>) -> Vec<Vec<Bound>> {
 }
 
 /// In the kernel's order, each with its shadow's number.
-fn members(shadows: &[Shadow]) -> Vec<(usize, &Member)> {
+fn members<'a>(shadows: &'a [Shadow]) -> Vec<(usize, &'a Member<'a>)> {
     let all = shadows.iter().enumerate();
     let mut all: Vec<_> = all.flat_map(|(n, s)| s.members.iter().map(move |m| (n, m))).collect();
     all.sort_by_key(|(_, member)| member.bound.index);
@@ -123,8 +123,8 @@ fn rows(layout: Layout, front: usize) -> impl Iterator<Item = std::ops::Range<us
     })
 }
 
-impl Shadow {
-    fn new(job: &Job<'_>, kernel: &SharedKernel, group: &[Bound]) -> Result<Self> {
+impl<'a> Shadow<'a> {
+    fn new(job: &Job<'_>, kernel: &SharedKernel, group: &[Bound<'a>]) -> Result<Self> {
         let Bound { image, view, .. } = group[0];
         let step = view.layout.step;
         // Wider rows catch a write past the end of any row. The place in the parent is kept, so
@@ -145,7 +145,7 @@ impl Shadow {
 
         let mut parts: Vec<_> = group.iter().map(|bound| bound.view.layout).collect();
         if group.iter().any(|bound| bound.has_parent) {
-            let size = mem_info(view.mem, CL_MEM_SIZE)?.to_size();
+            let size = view.mem.bytes()?;
             let blocks = [(0, size / step, step), (size - size % step, 1, size % step)];
             let blocks = blocks.into_iter().filter(|(_, rows, bytes)| rows * bytes > 0);
             parts = Vec::from_iter(blocks.map(|(offset, rows, bytes)| Layout {
@@ -171,7 +171,9 @@ impl Shadow {
         let may_use = |bound: &Bound, writes| kernel.indexing().may_use(bound.index, writes);
         let is_read = group.iter().any(|b| b.image.access != Access::Write || may_use(b, false));
         let is_written = group.iter().any(|bound| bound.image.writes() || may_use(bound, true));
-        let fetch = |layout: Layout| Ok((widened(layout), job.fetch(&View { layout, ..view })?));
+        let fetch = |layout: Layout| {
+            Ok((widened(layout), job.transfers().fetch(&View { layout, ..view })?))
+        };
         let contents = parts.into_iter().filter(|_| is_read).map(fetch).collect::<Result<_>>()?;
         Ok(Self { members, front, bytes: front + reach + back, contents, is_written })
     }
@@ -185,8 +187,8 @@ impl Shadow {
         bytes
     }
 
-    fn whole(&self, buffer: &Mem) -> View {
-        View::new(buffer.get(), Shape::new(1, self.bytes, PixelType::BYTE).packed())
+    fn whole<'b>(&self, buffer: &'b Mem) -> View<'b> {
+        View::new(buffer, Shape::new(1, self.bytes, PixelType::BYTE).packed())
     }
 
     /// The whole buffer, and its part after the front band.
@@ -194,8 +196,8 @@ impl Shadow {
         let region = cl_buffer_region { origin: self.front, size: self.bytes - self.front };
         // A buffer that was only created from host memory would keep a stale host copy of the
         // front band on NVIDIA's driver, so it is filled on the device.
-        let whole = job.allocate(self.bytes)?;
-        job.send(bytes, &self.whole(&whole))?;
+        let whole = job.scratch.allocate(self.bytes)?;
+        job.transfers().send(bytes, &self.whole(&whole))?;
         // SAFETY: the region lies inside the buffer, and the new sub-buffer is ours.
         unsafe {
             let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, from_ref(&region).cast());

@@ -2,9 +2,7 @@
 
 use std::fmt::Display;
 
-use cl3::memory::CL_MEM_SIZE;
-use opencl3::memory::{Buffer, ClMem, Sampler};
-use opencl3::types::cl_mem;
+use opencl3::memory::{Buffer, Sampler};
 use smallvec::SmallVec;
 
 use super::Kernel;
@@ -12,9 +10,9 @@ use super::argument::{Access, Argument, Form, Given, ImageUse, KernelData};
 use super::call::{KernelCall, Timings};
 use super::coverage::Coverage;
 use super::{check, guard};
-use crate::context::{Context, Event, mem_info};
+use crate::context::{Context, Event};
 use crate::error::Result;
-use crate::memory::{Image, Image2D, ImageMut, Input, Job, Output, Shape, View};
+use crate::memory::{Image, Image2D, ImageMut, Input, Job, MemRef, Output, Shape, View};
 use crate::pixel::PixelType;
 
 /// One launch of a [`Kernel`]. Bind arguments in the order of its parameters, then run it.
@@ -64,7 +62,7 @@ pub struct Launch<'a> {
 enum Memory<'a> {
     Read(Image<'a>),
     Write(ImageMut<'a>),
-    Buffer(cl_mem),
+    Buffer(MemRef<'a>),
 }
 
 impl Memory<'_> {
@@ -87,12 +85,15 @@ macro_rules! outputs {
     )*};
 }
 
-impl<'a> Launch<'a> {
-    pub(super) fn new(kernel: &'a Kernel) -> Self {
-        let call = KernelCall::new(&kernel.shared, &kernel.pixel_types);
-        Self { ctx: &kernel.ctx, call, memory: SmallVec::new(), misuse: None }
+impl Kernel {
+    /// Starts a launch. Bind the arguments in the kernel's order, then run it.
+    pub fn launch(&self) -> Launch<'_> {
+        let call = KernelCall::new(&self.shared, &self.pixel_types);
+        Launch { ctx: &self.ctx, call, memory: SmallVec::new(), misuse: None }
     }
+}
 
+impl<'a> Launch<'a> {
     /// An input, as pointer, step, offset, rows and cols.
     pub fn read(self, image: &'a impl Input) -> Self {
         self.bind(ImageUse::new(Access::Read, Form::Sized), Memory::Read(image.image()))
@@ -182,22 +183,22 @@ impl<'a> Launch<'a> {
 
     /// A plain buffer to read.
     pub fn buffer<T: KernelData>(self, buffer: &'a Buffer<T>) -> Self {
-        self.bind_buffer::<T>(buffer.get(), false)
+        self.bind_buffer::<T>(buffer.into(), false)
     }
 
     /// A plain buffer to read and write.
     pub fn buffer_mut<T: KernelData>(self, buffer: &'a mut Buffer<T>) -> Self {
-        self.bind_buffer::<T>(buffer.get(), true)
+        self.bind_buffer::<T>((&*buffer).into(), true)
     }
 
     /// A `__read_only image2d_t`.
     pub fn image2d(self, image: &'a Image2D) -> Self {
-        self.bind_image2d(image.as_raw(), image.shape(), false)
+        self.bind_image2d(image.mem_ref(), image.shape(), false)
     }
 
     /// A `__write_only image2d_t`.
     pub fn image2d_mut(self, image: &'a mut Image2D) -> Self {
-        self.bind_image2d(image.as_raw(), image.shape(), true)
+        self.bind_image2d(image.mem_ref(), image.shape(), true)
     }
 
     /// A `sampler_t`.
@@ -249,7 +250,7 @@ impl<'a> Launch<'a> {
     /// only those bound as outputs.
     #[track_caller]
     pub unsafe fn run(self) -> Result<()> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: this function requires that the kernel stays inside these arguments.
         self.in_job(|call, job, views| unsafe { call.run(job, views) })
     }
 
@@ -260,7 +261,7 @@ impl<'a> Launch<'a> {
     #[track_caller]
     pub unsafe fn run_with_event(self) -> Result<Event> {
         self.in_job(|call, job, views| {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the event changes nothing about the launch, which stays inside its arguments.
             unsafe { call.run(job, views) }.and_then(|()| job.queue().mark())
         })
     }
@@ -271,7 +272,7 @@ impl<'a> Launch<'a> {
     /// As for [`run`](Self::run).
     #[track_caller]
     pub unsafe fn run_timed(self) -> Result<Timings> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: timing changes only the queue, and the kernel stays inside its arguments.
         self.in_job(|call, job, views| unsafe { call.run_timed(job, views) })
     }
 
@@ -290,7 +291,7 @@ impl<'a> Launch<'a> {
     pub unsafe fn run_guarded(self) -> Result<Vec<Coverage>> {
         let has_parent = |memory: &Memory<'_>| memory.image().is_some_and(guard::has_parent);
         let parents: Vec<_> = self.memory.iter().map(has_parent).collect();
-        // SAFETY: passed on to the caller.
+        // SAFETY: this function requires that the kernel stays inside the guard bands.
         self.in_job(|call, job, views| unsafe { call.run_guarded(job, views, &parents) })
     }
 
@@ -304,13 +305,11 @@ impl<'a> Launch<'a> {
         self.push(Argument::Image(image))
     }
 
-    /// The owner of `mem` is borrowed for `'a`.
-    pub(crate) fn bind_image2d(self, mem: cl_mem, shape: Shape, writes: bool) -> Self {
+    pub(crate) fn bind_image2d(self, mem: MemRef<'a>, shape: Shape, writes: bool) -> Self {
         self.push(Argument::Image2D { mem, shape, writes })
     }
 
-    /// The owner of `mem` is borrowed for `'a`.
-    pub(crate) fn bind_buffer<T: KernelData>(self, mem: cl_mem, writes: bool) -> Self {
+    pub(crate) fn bind_buffer<T: KernelData>(self, mem: MemRef<'a>, writes: bool) -> Self {
         let access = if writes { Access::ReadWrite } else { Access::Read };
         let image =
             ImageUse { element: Some(Given::of::<T>()), ..ImageUse::new(access, Form::Pointer) };
@@ -333,7 +332,7 @@ impl<'a> Launch<'a> {
     #[track_caller]
     fn in_job<T>(
         self,
-        work: impl FnOnce(&KernelCall<'a>, &mut Job<'a>, &[View]) -> Result<T>,
+        work: impl FnOnce(&KernelCall<'a>, &mut Job<'_>, &[View]) -> Result<T>,
     ) -> Result<T> {
         let Self { ctx, call, memory, misuse } = self;
         if let Some(rule) = misuse {
@@ -369,7 +368,7 @@ fn acquire<'a>(
     memory: Memory<'a>,
     job: &mut Job<'a>,
     role: &dyn Display,
-) -> Result<View> {
+) -> Result<View<'a>> {
     if let Some(host @ Image::Host(_)) = memory.image()
         && matches!(image.form, Form::Pointer | Form::Parent)
         && index < call.kernel.signature().parameters.len()
@@ -382,7 +381,7 @@ fn acquire<'a>(
         Memory::Write(output) => job.update(output, role),
         Memory::Buffer(mem) => {
             job.touch(mem, image.writes(), role)?;
-            let bytes = mem_info(mem, CL_MEM_SIZE)?.to_size();
+            let bytes = mem.bytes()?;
             Ok(job.view(mem, Shape::new(1, bytes, PixelType::BYTE).packed()))
         }
     }

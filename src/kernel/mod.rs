@@ -102,11 +102,6 @@ impl Context {
 }
 
 impl Kernel {
-    /// Starts a launch. Bind the arguments in the kernel's order, then run it.
-    pub fn launch(&self) -> Launch<'_> {
-        Launch::new(self)
-    }
-
     /// States the OpenCV type that the image bound to `parameter` must have in every launch.
     ///
     /// A `uchar*` says nothing about channels or depth, so without this a gray kernel would

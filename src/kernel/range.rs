@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::shared::Limits;
 use crate::device::Device;
 
 /// One `clEnqueueNDRangeKernel`. Unused dimensions have size 1.
@@ -11,6 +10,16 @@ pub(crate) struct Range {
     pub dimensions: usize,
     pub global: [usize; 3],
     pub local: Option<[usize; 3]>,
+}
+
+/// What the compiled kernel allows on one device.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    pub work_group_size: usize,
+    /// From `reqd_work_group_size`.
+    pub required_group: Option<[usize; 3]>,
+    /// What the kernel declares itself, before any `__local` argument.
+    pub local_memory: u64,
 }
 
 pub(super) type Sizes = SmallVec<[usize; 3]>;

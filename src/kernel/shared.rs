@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::indexing::{Indexing, Typed};
-use super::range::Range;
-use crate::context::pocl::{self, Variant};
+use super::range::{Limits, Range};
 use crate::context::{Mem, cl};
 use crate::device::fork::ParentOnly;
 use crate::error::{During, Error, Result};
 use crate::memory::Job;
 use crate::program::{BuildTarget, Compiled, Program, Signature};
+use crate::workarounds::pocl_launch::{self, Variant};
 
 /// The value of one parameter.
 #[derive(Debug, Clone, Copy)]
@@ -30,16 +30,6 @@ pub(crate) enum Slot<'a> {
     Local(usize),
     /// Bytes for a pointer to read.
     Constant(&'a [u8]),
-}
-
-/// What the compiled kernel allows on one device.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Limits {
-    pub work_group_size: usize,
-    /// From `reqd_work_group_size`.
-    pub required_group: Option<[usize; 3]>,
-    /// What the kernel declares itself, before any `__local` argument.
-    pub local_memory: u64,
 }
 
 /// A parameter's present value, so that an unchanged one costs nothing. Handles are always set
@@ -157,13 +147,14 @@ impl SharedKernel {
         let mut arguments = self.arguments.lock();
         assert_eq!(slots.len(), arguments.held.len(), "arguments of {}", self.signature());
         for (index, slot) in slots.iter().enumerate() {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the slots match the signature, so this one suits its parameter.
             unsafe { arguments.set(job, index, slot) }?;
         }
         let local = range.local.as_ref().map_or(null(), |local| local.as_ptr());
         let (kernel, dimensions) = (arguments.kernel.get(), range.dimensions as u32);
         let global = range.global.as_ptr();
-        // SAFETY: passed on to the caller.
+        // SAFETY: the queue is the job's, every argument is set and stays so under the lock, the
+        // sizes have `dimensions` numbers, and over them the kernel stays inside its memory.
         let enqueue = || unsafe {
             cl!(clEnqueueNDRangeKernel(
                 queue,
@@ -180,7 +171,7 @@ impl SharedKernel {
         let outcome = if job.queue().is_pocl() {
             let variant =
                 Variant { program: self.compiled.key, kernel: self.index, local: range.local };
-            pocl::launch(variant, range.global, enqueue)
+            pocl_launch::guarded(variant, range.global, enqueue)
         } else {
             enqueue()
         };

@@ -10,8 +10,9 @@ use opencv::core::{self, Rect, Size, UMat};
 use opencv::prelude::*;
 
 use super::image::{Image, Input, Output};
-use super::layout::{Layout, Shape, View};
+use super::layout::{Layout, Shape};
 use super::surroundings::HAS_SPARE_BYTES;
+use super::view::{MemRef, View};
 use crate::context::{Context, mem_info};
 use crate::error::{During, ImageProblem, Result};
 
@@ -43,9 +44,9 @@ pub struct UMatBuffer<'a, T = u8> {
 impl<T> UMatBuffer<'_, T> {
     fn retain(view: View) -> Result<Self> {
         // SAFETY: the buffer is live, and the wrapper releases the reference taken here.
-        unsafe { cl3::memory::retain_mem_object(view.mem) }.during("clRetainMemObject")?;
+        unsafe { cl3::memory::retain_mem_object(view.mem.get()) }.during("clRetainMemObject")?;
         let Layout { offset, step, .. } = view.layout;
-        Ok(Self { buffer: Buffer::new(view.mem), offset, step, image: PhantomData })
+        Ok(Self { buffer: Buffer::new(view.mem.get()), offset, step, image: PhantomData })
     }
 }
 
@@ -127,12 +128,14 @@ impl Context {
         const ROLE: &str = "the buffer";
         let shape = Shape::from_opencv(size, typ, ROLE)?;
         self.job(|job| {
-            job.touch(mem, false, &ROLE)?;
+            // SAFETY: the caller holds a reference for the length of this call.
+            let object = unsafe { MemRef::from_raw(mem) };
+            job.touch(object, false, &ROLE)?;
             if mem_info(mem, CL_MEM_TYPE)?.to_uint() != CL_MEM_OBJECT_BUFFER {
                 return Err(ImageProblem::Shape("is an image object, not a buffer".into()).of(ROLE));
             }
-            let capacity = mem_info(mem, CL_MEM_SIZE)?.to_size();
-            check_fit(job.view(mem, Layout { step, ..shape.packed() }), capacity)
+            let capacity = object.bytes()?;
+            check_fit(job.view(object, Layout { step, ..shape.packed() }), capacity)
                 .map_err(|p| p.of(ROLE))?;
             // SAFETY: the buffer is live, and holds the layout.
             unsafe { wrap(mem, shape, step) }

@@ -10,10 +10,9 @@ use opencv::prelude::*;
 use parking_lot::RwLock;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::image::Input;
-use super::job::{DESTINATION, SOURCE};
+use super::direction::Direction;
+use super::image::{DESTINATION, Input, SOURCE};
 use super::layout::Shape;
-use super::transfer::Direction;
 use crate::error::Result;
 
 const MOST_THREADS: usize = 12;

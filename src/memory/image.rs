@@ -3,20 +3,35 @@
 use std::fmt::Display;
 
 use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
-use opencv::core::{DataType, Mat, Mat_, UMat};
+use opencv::core::{DataType, Mat, Mat_, Size, UMat};
 use opencv::prelude::*;
 
 use super::layout::{Layout, Shape, unequal_ends};
 use crate::error::{ImageProblem, Result};
 use crate::pixel::PixelType;
 
-/// An image to read: a `UMat`, a `Mat`, or a region of either.
+/// What errors call an image.
+pub(crate) const SOURCE: &dyn Display = &"the source";
+pub(crate) const DESTINATION: &dyn Display = &"the destination";
+
+/// An image to read: a `UMat`, a `Mat`, a region of either, or a `Mat_<T>`.
 ///
 /// A `UMat` is used in place and the call is only queued. A `Mat` is sent to the device for the
 /// length of the call.
 pub trait Input {
     /// The owned image of the same kind: `UMat` or `Mat`.
     type Owned: Output;
+
+    /// Its width and height, which are zero if it is empty. An array of three or more dimensions
+    /// is an error.
+    fn image_size(&self) -> Result<Size> {
+        self.image().size()
+    }
+
+    /// Its OpenCV type, such as `CV_8UC3`.
+    fn pixel_type(&self) -> i32 {
+        self.image().typ()
+    }
 
     #[doc(hidden)]
     fn image(&self) -> Image<'_>;
@@ -25,7 +40,7 @@ pub trait Input {
     fn empty_owned() -> Self::Owned;
 }
 
-/// An image to write: a `UMat`, a `Mat`, or a mutable region of either.
+/// An image to write: a `UMat`, a `Mat`, a mutable region of either, or a `Mat_<T>`.
 ///
 /// An image of your own is allocated anew unless it has the result's size and type. Memory that
 /// you lend is written or refused, never replaced: a region, a `Mat` over your data, a `get_mat` or
@@ -34,6 +49,8 @@ pub trait Input {
 /// Lent memory, and any array of three or more dimensions, also takes a result of another size if
 /// it is continuous and has the result's type and number of elements. It keeps its own shape, and
 /// is filled in reading order.
+///
+/// A `Mat_<T>` takes a result of any size. One of another type is an error, and leaves it as it was.
 ///
 /// A call that writes a `Mat` returns when the pixels are there.
 pub trait Output: Input {
@@ -52,6 +69,8 @@ pub struct ImageMut<'a> {
     pub(super) header: HeaderMut<'a>,
     /// The header stands for pixels that somebody else owns, so new ones would be lost.
     pub(super) is_borrowed: bool,
+    /// The type that Rust takes the pixels of a `Mat_` for, without a check.
+    pub(super) fixed_type: Option<i32>,
 }
 
 pub(super) enum HeaderMut<'a> {
@@ -86,7 +105,7 @@ macro_rules! images {
             fn image_mut(&mut self) -> ImageMut<'_> {
                 // SAFETY: the wrappers are `repr(transparent)` over the image.
                 let header = HeaderMut::$place(unsafe { &mut *std::ptr::from_mut(self).cast() });
-                ImageMut { header, is_borrowed: $is_borrowed }
+                ImageMut { header, is_borrowed: $is_borrowed, fixed_type: None }
             }
         }
     };
@@ -106,6 +125,16 @@ impl<T: DataType> Input for Mat_<T> {
 
     fn empty_owned() -> Mat {
         Mat::default()
+    }
+}
+
+impl<T: DataType> Output for Mat_<T> {
+    fn image_mut(&mut self) -> ImageMut<'_> {
+        const { assert!(size_of::<Self>() == size_of::<Mat>()) };
+        // SAFETY: a `Mat_` holds a `Mat` and is no larger, so both start at one address.
+        // `fixed_type` keeps pixels of any other type out of it.
+        let header = HeaderMut::Host(unsafe { &mut *std::ptr::from_mut(self).cast() });
+        ImageMut { header, is_borrowed: false, fixed_type: Some(T::opencv_type()) }
     }
 }
 
@@ -177,6 +206,21 @@ impl Image<'_> {
         address(self) == address(other)
     }
 
+    fn size(self) -> Result<Size> {
+        match self.dims() {
+            ..=2 => Ok(either!(self, header => Size::new(header.cols(), header.rows()))),
+            dims => {
+                let problem =
+                    format!("has {dims} dimensions, and so no width and height; reshape it to 2");
+                Err(ImageProblem::Shape(problem).of("the image"))
+            }
+        }
+    }
+
+    fn typ(self) -> i32 {
+        either!(self, header => header.typ())
+    }
+
     pub(super) fn flags(self) -> i32 {
         either!(self, header => header.flags())
     }
@@ -194,7 +238,7 @@ impl Image<'_> {
         if self.is_empty() {
             return Err(ImageProblem::Empty.of(role));
         }
-        let pixel = PixelType::new(either!(self, header => header.typ()))?;
+        let pixel = PixelType::new(self.typ())?;
         let step = |axis: i32| -> Result<usize> {
             Ok(either!(self, header => header.step1(axis))? * pixel.scalar.size())
         };
@@ -239,7 +283,7 @@ impl Image<'_> {
     /// Its pixels as an image of `shape`. It has that type, and either that size or as many
     /// elements without gaps.
     pub(super) fn layout_as(self, shape: Shape) -> Option<Layout> {
-        if self.is_empty() || either!(self, header => header.typ()) != shape.pixel.typ() {
+        if self.is_empty() || self.typ() != shape.pixel.typ() {
             return None;
         }
         if self.has_size(shape) {
@@ -261,7 +305,7 @@ impl Image<'_> {
 
     /// Its size and type, for an error.
     pub(super) fn description(self) -> String {
-        match (self.flat_shape(&""), PixelType::new(either!(self, header => header.typ()))) {
+        match (self.flat_shape(&""), PixelType::new(self.typ())) {
             (Ok(shape), _) => shape.to_string(),
             _ if self.is_empty() => "0x0".into(),
             (_, Ok(pixel)) => format!("{:?} {pixel}", Vec::from_iter(self.extents())),
@@ -291,12 +335,15 @@ impl ImageMut<'_> {
             HeaderMut::Host(mat) => HeaderMut::Host(mat),
             HeaderMut::Device(umat) => HeaderMut::Device(umat),
         };
-        ImageMut { header, is_borrowed: self.is_borrowed }
+        ImageMut { header, is_borrowed: self.is_borrowed, fixed_type: self.fixed_type }
     }
 
     pub(crate) fn clear(self) {
         match self.header {
-            HeaderMut::Host(mat) => *mat = Mat::default(),
+            HeaderMut::Host(mat) => {
+                *mat = Mat::default();
+                mat.set_flags(mat.flags() | self.fixed_type.unwrap_or(0));
+            }
             HeaderMut::Device(umat) => *umat = UMat::new_def(),
         }
     }

@@ -6,9 +6,11 @@ use cl3::memory::{self as memory, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_WRITE};
 use opencl3::types::{cl_image_desc, cl_image_format, cl_mem};
 use opencv::core::Size;
 
-use super::image::{Input, Output};
-use super::job::{DESTINATION, SOURCE};
+use super::allocate;
+use super::image::{DESTINATION, Input, Output, SOURCE};
+use super::job::Job;
 use super::layout::Shape;
+use super::view::MemRef;
 use crate::context::{Context, Mem, cl};
 use crate::error::{During, Error, ImageProblem, Result};
 use crate::pixel::{PixelType, ScalarType};
@@ -77,20 +79,20 @@ impl Image2D {
                 return Err(Error::unsupported(NAME, reason));
             }
             let format = supported_format(ctx, shape.pixel, normalized)?;
-            let zeros = job.scratch_image(shape, &"the Image2D")?;
+            let zeros = job.scratch.image(shape, &"the Image2D")?;
             // SAFETY: the description is plain data for which zero means "unused".
             let mut description: cl_image_desc = unsafe { std::mem::zeroed() };
             description.image_type = CL_MEM_OBJECT_IMAGE2D;
             (description.image_width, description.image_height) = (shape.cols, shape.rows);
             // SAFETY: the context is live, there is no host pointer, and the new object is ours.
             let create = || unsafe {
-                let (context, flags) = (ctx.as_raw(), job.memory_flags());
+                let (context, flags) = (ctx.as_raw(), allocate::flags(device));
                 let image = memory::create_image(context, flags, &format, &description, null_mut());
                 Ok(Mem::adopt(image.during("clCreateImage")?))
             };
-            let mem = job.making_room(shape.bytes(), &"the Image2D", create)?;
+            let mem = allocate::making_room(job.queue(), shape.bytes(), &"the Image2D", create)?;
             let image = Self { ctx: ctx.clone(), mem, shape };
-            job.fill(zeros.mem, shape.bytes(), 0)?;
+            job.transfers().fill(zeros.mem, shape.bytes(), 0)?;
             image.fill_from(job, zeros.mem)?;
             Ok(image)
         })
@@ -117,14 +119,14 @@ impl Image2D {
     pub fn download(&self, destination: &mut impl Output) -> Result<()> {
         self.ctx.job(|job| {
             let view = job.create(destination.image_mut(), self.shape, DESTINATION)?;
-            job.touch(self.as_raw(), false, SOURCE)?;
+            job.touch(self.mem_ref(), false, SOURCE)?;
             let direct = view.layout.is_packed();
-            let packed = if direct { view } else { job.scratch_image(self.shape, DESTINATION)? };
+            let packed = if direct { view } else { job.scratch.image(self.shape, DESTINATION)? };
             let (origin, region) = ([0; 3], [self.shape.cols, self.shape.rows, 1]);
             let (origin, region) = (origin.as_ptr(), region.as_ptr());
             // SAFETY: both objects are live, and the buffer holds the whole image.
             unsafe {
-                let (queue, image, buffer) = (job.queue().raw(), self.as_raw(), packed.mem);
+                let (queue, image, buffer) = (job.queue().raw(), self.as_raw(), packed.mem.get());
                 cl!(clEnqueueCopyImageToBuffer(
                     queue,
                     image,
@@ -137,17 +139,17 @@ impl Image2D {
                     null_mut()
                 ))
             }?;
-            if direct { Ok(()) } else { job.copy(&packed, &view) }
+            if direct { Ok(()) } else { job.transfers().copy(&packed, &view) }
         })
     }
 
-    fn fill_from(&self, job: &mut super::Job<'_>, buffer: cl_mem) -> Result<()> {
-        job.touch(self.as_raw(), true, DESTINATION)?;
+    fn fill_from(&self, job: &mut Job<'_>, buffer: MemRef<'_>) -> Result<()> {
+        job.touch(self.mem_ref(), true, DESTINATION)?;
         let (origin, region) = ([0; 3], [self.shape.cols, self.shape.rows, 1]);
         let (origin, region) = (origin.as_ptr(), region.as_ptr());
         // SAFETY: both objects are live, and the buffer holds the whole image.
         unsafe {
-            let (queue, image) = (job.queue().raw(), self.as_raw());
+            let (queue, image, buffer) = (job.queue().raw(), self.as_raw(), buffer.get());
             cl!(clEnqueueCopyBufferToImage(
                 queue,
                 buffer,
@@ -175,6 +177,10 @@ impl Image2D {
     /// The raw handle, borrowed.
     pub fn as_raw(&self) -> cl_mem {
         self.mem.get()
+    }
+
+    pub(crate) fn mem_ref(&self) -> MemRef<'_> {
+        (&self.mem).into()
     }
 
     pub(crate) fn shape(&self) -> Shape {

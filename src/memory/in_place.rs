@@ -60,7 +60,14 @@ pub fn in_place<I: Output, T>(
             match is_copied {
                 true => context_of(image)?.job(|job| {
                     let from = job.read(Image::Device(result), &RESULT)?;
-                    job.deliver(from, ImageMut { header: HeaderMut::Device(image), is_borrowed })
+                    job.deliver(
+                        from,
+                        ImageMut {
+                            header: HeaderMut::Device(image),
+                            is_borrowed,
+                            fixed_type: None,
+                        },
+                    )
                 })?,
                 false => swap(image, result),
             }

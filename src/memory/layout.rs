@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use opencl3::types::cl_mem;
 use opencv::core::Size;
 
 use crate::error::{Error, ImageProblem, Result};
@@ -132,7 +131,7 @@ impl Layout {
     }
 
     /// Whether two layouts in one buffer may share a byte. Exact for regions of one 2-D image.
-    fn overlaps(&self, other: &Self) -> bool {
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
         let meet = |a: (usize, usize), b: (usize, usize)| a.0 < b.1 && b.0 < a.1;
         let columns = |layout: &Self| {
             let first = layout.offset % layout.step;
@@ -142,54 +141,6 @@ impl Layout {
             self.step == other.step && columns(self).1.max(columns(other).1) <= self.step;
         meet((self.offset, self.end()), (other.offset, other.end()))
             && (!same_grid || meet(columns(self), columns(other)))
-    }
-}
-
-/// An image on the device. The job that made it keeps the buffer alive.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct View {
-    pub mem: cl_mem,
-    pub layout: Layout,
-    /// The bytes by which the buffer starts past a boundary fit for any vector. Only a caller's
-    /// host memory has any.
-    pub skew: usize,
-}
-
-impl View {
-    /// In a buffer that the driver has aligned.
-    pub fn new(mem: cl_mem, layout: Layout) -> Self {
-        Self { mem, layout, skew: 0 }
-    }
-
-    pub fn shape(&self) -> Shape {
-        self.layout.shape
-    }
-
-    /// The same bytes as one row, if there are no gaps between them.
-    pub fn as_one_row(&self) -> Option<Self> {
-        let Shape { rows, cols, pixel, .. } = self.shape();
-        let layout =
-            Layout { offset: self.layout.offset, ..Shape::new(1, rows * cols, pixel).packed() };
-        self.layout.is_continuous().then_some(Self { layout, ..*self })
-    }
-
-    /// The same bytes with each channel as a pixel.
-    pub fn as_one_channel(&self) -> Self {
-        self.cut_into(PixelType { channels: 1, ..self.shape().pixel })
-    }
-
-    /// The same bytes with each as a pixel.
-    pub fn as_bytes(&self) -> Self {
-        self.cut_into(PixelType::BYTE)
-    }
-
-    fn cut_into(&self, pixel: PixelType) -> Self {
-        let shape = Shape::new(self.shape().rows, self.shape().row_bytes() / pixel.size(), pixel);
-        Self { layout: Layout { shape, ..self.layout }, ..*self }
-    }
-
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.mem == other.mem && self.layout.overlaps(&other.layout)
     }
 }
 

@@ -1,30 +1,28 @@
 //! Host memory that the driver has locked in place, which the device reads at the bus's speed.
 
-use std::collections::BTreeMap;
 use std::ptr::{null, null_mut};
 
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
 use opencl3::command_queue::CommandQueue;
 use opencv::boxed_ref::{BoxedRef, BoxedRefMut};
-use opencv::core::{Mat, Size, UMatData};
+use opencv::core::{Mat, UMatData};
 use opencv::prelude::*;
 use parking_lot::Mutex;
 
+use super::allocate::making_room;
 use super::image::{HeaderMut, Image, ImageMut, Input, Output};
-use super::job::Job;
 use super::layout::Shape;
+use super::pinned_ranges;
+use super::queue_ref::QueueRef;
 use super::record::new_record;
-use crate::context::{Context, Mem, RawHandle, cl, log_failure};
+use crate::context::{Mem, RawHandle, cl, log_failure};
 use crate::device::fork::ParentOnly;
 use crate::error::Result;
 
-const ROLE: &str = "the pinned image";
+pub(super) const ROLE: &str = "the pinned image";
 
 /// The image's header, and one that is never dropped so that OpenCV never frees the pixels itself.
 const OWN_HEADERS: i32 = 2;
-
-/// Where each pinned image starts, and its bytes. A `Mat` over one does not tell.
-static PINNED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 /// A host image that moves to and from a GPU several times faster than an ordinary `Mat`.
 ///
@@ -61,27 +59,18 @@ struct Mapping {
     queue: ParentOnly<CommandQueue>,
 }
 
-impl Context {
-    /// A [`PinnedMat`] of zeros. Making one is slow, so keep it from frame to frame.
-    #[track_caller]
-    pub fn pinned(&self, size: Size, typ: i32) -> Result<PinnedMat> {
-        let shape = Shape::from_opencv(size, typ, ROLE)?;
-        self.job(|job| job.pinned(shape))
-    }
-}
-
-impl Job<'_> {
-    pub(super) fn pinned(&self, shape: Shape) -> Result<PinnedMat> {
-        self.check_limits(shape, &ROLE)?;
+impl PinnedMat {
+    pub(super) fn new(queue: QueueRef<'_>, shape: Shape) -> Result<Self> {
+        queue.check_limits(shape, &ROLE)?;
         let (flags, access) =
             (CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, CL_MAP_READ | CL_MAP_WRITE);
-        let (queue, bytes) = (self.ctx().queue()?.into(), shape.bytes());
+        let (own_queue, bytes) = (queue.ctx().queue()?.into(), shape.bytes());
         let mut headers = new_record()?;
         // SAFETY: the mapping covers the image, and it and the counter outlast every header.
         let mut pinned = unsafe {
-            let create = || Mem::create(self.ctx().as_raw(), flags, bytes, null_mut());
-            let mem = self.making_room(bytes, &ROLE, create)?;
-            let data = self.map(mem.get(), bytes, access, true)?;
+            let create = || Mem::create(queue.ctx().as_raw(), flags, bytes, null_mut());
+            let mem = making_room(queue, bytes, &ROLE, create)?;
+            let data = queue.map((&mem).into(), bytes, access, true)?;
             let mut header =
                 Mat::new_size_with_data_unsafe_def(shape.size(), shape.pixel.typ(), data)?;
             // OpenCV checks these whenever it drops a `UMat` that it made from the image.
@@ -91,24 +80,16 @@ impl Job<'_> {
             headers.set_refcount(OWN_HEADERS);
             header.set_u(&headers);
             let (headers, data) = (Mutex::new(headers), RawHandle(data));
-            PinnedMat { header, lease: Lease(Some(Mapping { headers, mem, data, queue })) }
+            PinnedMat {
+                header,
+                lease: Lease(Some(Mapping { headers, mem, data, queue: own_queue })),
+            }
         };
         pinned.header.data_bytes_mut()?.fill(0);
-        PINNED.lock().insert(pinned.data_mut() as usize, bytes);
+        pinned_ranges::add(pinned.data_mut(), bytes);
         Ok(pinned)
     }
-}
 
-pub(super) fn is_pinned(data: *const u8) -> bool {
-    let address = data as usize;
-    PINNED
-        .lock()
-        .range(..=address)
-        .next_back()
-        .is_some_and(|(start, bytes)| address < start + bytes)
-}
-
-impl PinnedMat {
     /// The pixels, for OpenCV to read. If something made from them, such as a `MatExpr`, is still
     /// alive when this image is dropped, they stay valid; a later `PinnedMat` frees them.
     pub fn mat(&self) -> Result<BoxedRef<'_, Mat>> {
@@ -153,7 +134,7 @@ impl Input for PinnedMat {
 
 impl Output for PinnedMat {
     fn image_mut(&mut self) -> ImageMut<'_> {
-        ImageMut { header: HeaderMut::Host(&mut self.header), is_borrowed: true }
+        ImageMut { header: HeaderMut::Host(&mut self.header), is_borrowed: true, fixed_type: None }
     }
 }
 
@@ -176,9 +157,9 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        PINNED.lock().remove(&(self.data.0 as usize));
+        pinned_ranges::remove(self.data.0.cast());
         let (queue, mem) = (self.queue.get(), self.mem.get());
-        // SAFETY: this is the mapping that `pinned` made, and no header is left to use it.
+        // SAFETY: this is the mapping that `PinnedMat::new` made, and no header is left to use it.
         log_failure(unsafe {
             cl!(clEnqueueUnmapMemObject(queue, mem, self.data.0, 0, null(), null_mut()))
                 .and_then(|()| cl!(clFlush(queue)))
@@ -188,9 +169,11 @@ impl Drop for Mapping {
 
 #[cfg(test)]
 mod tests {
-    use opencv::core::{CV_8UC1, Scalar, sum_elems};
+    use opencv::core::{CV_8UC1, Scalar, Size, sum_elems};
 
     use super::*;
+    use crate::Context;
+    use crate::memory::pinned_ranges::is_pinned;
 
     #[test]
     fn the_memory_lasts_as_long_as_any_header() {

@@ -9,7 +9,7 @@ use opencv::prelude::*;
 use opencv::traits::Boxed;
 
 use super::image::Image;
-use super::pinned::is_pinned;
+use super::pinned_ranges::is_pinned;
 
 /// What `convertFromBuffer` puts in `allocatorFlags_`.
 const EXTERNAL_BUFFER: i32 = 1 << 3;
@@ -34,7 +34,7 @@ static WORDS: LazyLock<Option<[usize; 2]>> = LazyLock::new(|| {
 /// # Safety
 /// `header` is a live object of more than `index` words.
 unsafe fn word(header: *const c_void, index: usize) -> *mut c_void {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the word lies inside the live header, which is aligned for pointers.
     unsafe { header.cast::<*mut c_void>().add(index).read_volatile() }
 }
 

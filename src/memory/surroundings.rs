@@ -5,12 +5,14 @@
 //! kernel or loaded by Rust code: the driver or `host_copy` takes one snapshot of them, as opaquely
 //! as OpenCV's own filters read them, and all that a writer can change is which values it holds.
 
-use opencv::core::{self, Mat, Point, Rect, Size};
+use std::fmt::Display;
+
+use opencv::core::{self, Point, Rect, Size};
 use opencv::prelude::*;
 
 use super::image::Image;
-use super::job::Job;
-use super::layout::{Layout, Shape, View};
+use super::layout::{Layout, Shape};
+use super::view::View;
 use crate::error::{ImageProblem, Result};
 
 /// A bit of `UMat::flags` that OpenCV leaves free, and regions and mappings inherit. `locateROI`
@@ -19,16 +21,16 @@ pub(super) const HAS_SPARE_BYTES: i32 = core::UMat_CONTINUOUS_FLAG >> 1;
 const _: () = assert!(HAS_SPARE_BYTES > core::CV_MAT_TYPE_MASK, "OpenCV's types now use that bit");
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Surrounded {
+pub(crate) struct Surrounded<'a> {
     /// The region and its surroundings.
-    pub whole: View,
+    pub whole: View<'a>,
     /// The region's first column and row in `whole`.
     pub corner: [usize; 2],
     pub region: Shape,
 }
 
-impl Surrounded {
-    pub fn isolated(view: View) -> Self {
+impl<'a> Surrounded<'a> {
+    pub fn isolated(view: View<'a>) -> Self {
         Self { whole: view, corner: [0, 0], region: view.shape() }
     }
 
@@ -53,24 +55,30 @@ impl Surrounded {
     }
 
     /// The region alone.
-    pub fn view(&self) -> View {
+    pub fn view(&self) -> View<'a> {
         let Layout { offset, step, .. } = self.whole.layout;
         let offset = offset + self.corner[1] * step + self.corner[0] * self.region.pixel.size();
         View { layout: Layout { shape: self.region, offset, ..self.whole.layout }, ..self.whole }
     }
 }
 
-impl<'a> Job<'a> {
-    /// Reads a 2-D image with up to `margin` columns and rows of its parent on every side.
-    pub fn read_surrounded(
-        &mut self,
-        image: Image<'a>,
+/// The part of its parent that a window around a region can reach.
+pub(super) struct Reach {
+    pub shape: Shape,
+    /// The region's first column and row in that part.
+    pub corner: [usize; 2],
+    /// The bytes from that part's first pixel to the region's.
+    pub back: usize,
+}
+
+impl Reach {
+    /// For a region with this layout, and up to `margin` columns and rows on every side.
+    pub fn of(
+        image: Image<'_>,
+        layout: &Layout,
         margin: [usize; 2],
-        role: &dyn std::fmt::Display,
-    ) -> Result<Surrounded> {
-        if !image.is_region() || margin == [0, 0] {
-            return Ok(Surrounded::isolated(self.read(image, role)?));
-        }
+        role: &dyn Display,
+    ) -> Result<Self> {
         if image.flags() & HAS_SPARE_BYTES != 0 {
             let problem = "is a region of a wrapped buffer, whose padding cannot be told from the \
                 pixels around it; add BORDER_ISOLATED, or take the region from a copy";
@@ -81,28 +89,11 @@ impl<'a> Job<'a> {
             Image::Host(mat) => mat.locate_roi(&mut parent, &mut at)?,
             Image::Device(umat) => umat.locate_roi(&mut parent, &mut at)?,
         }
-        let layout = image.layout(role)?;
         let region = layout.shape;
         let (left, cols) = reach(at.x as usize, region.cols, parent.width as usize, margin[0]);
         let (top, rows) = reach(at.y as usize, region.rows, parent.height as usize, margin[1]);
-        let shape = Shape::new(rows, cols, region.pixel);
         let back = top * layout.step + left * region.pixel.size();
-
-        let whole = match image {
-            Image::Device(_) => {
-                let layout = Layout { shape, offset: layout.offset - back, ..layout };
-                layout.check_reach().map_err(|problem| problem.of(role))?;
-                View { layout, ..self.read(image, role)? }
-            }
-            // SAFETY: these pixels lie within the parent, which the region keeps alive for the job.
-            // They are only copied, in the way that the top of this file describes.
-            Image::Host(mat) => unsafe {
-                let (data, typ) = (mat.data().sub(back).cast_mut().cast(), shape.pixel.typ());
-                let wider = Mat::new_size_with_data_unsafe(shape.size(), typ, data, layout.step)?;
-                self.staged(&wider, role)?
-            },
-        };
-        Ok(Surrounded { whole, corner: [left, top], region })
+        Ok(Self { shape: Shape::new(rows, cols, region.pixel), corner: [left, top], back })
     }
 }
 

@@ -28,7 +28,7 @@ pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &impl AsContext) -> Re
     ctx.as_context()?.job(|job| match (src, dst.image()) {
         (Image::Host(mat), Image::Device(_)) => {
             let to = job.create(dst, shape, DESTINATION)?;
-            job.upload(mat, &to)
+            job.transfers().upload(mat, &to)
         }
         (Image::Host(mat), Image::Host(_)) => {
             job.reshape(&mut dst, shape, DESTINATION)?;
@@ -47,7 +47,7 @@ pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &impl AsContext) -> Re
             ) {
                 // A device that cannot run our kernels can still copy.
                 Err(Error::Unsupported { .. }) => {
-                    job.apart_from(from, &to).and_then(|from| job.copy(&from, &to))
+                    job.apart_from(from, &to).and_then(|from| job.transfers().copy(&from, &to))
                 }
                 outcome => outcome,
             }

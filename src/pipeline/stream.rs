@@ -247,7 +247,8 @@ impl Transport {
         let shape = slot.result.image().flat_shape(DESTINATION)?;
         let to = slot.host_result.renew(shape, ctx)?.data_mut();
         let (queue, mem, after) = (self.downloads.get(), buffer(&slot.result)?, &computed.get());
-        // SAFETY: as above.
+        // SAFETY: the result and the pinned image are packed and of this shape, and the slot keeps
+        // both untouched until this event, which the call hands over.
         let downloaded = unsafe {
             Event::from_call(|event| {
                 cl!(clEnqueueReadBuffer(

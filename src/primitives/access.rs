@@ -1,10 +1,7 @@
 //! The host's side of the load and store steps, `load.cl` and `store.cl`.
 
-use cl3::memory::CL_MEM_SIZE;
-
 use super::template::kernel_file;
 use super::tuning::Tuning;
-use crate::context::mem_info;
 use crate::error::Result;
 use crate::memory::{Job, View};
 use crate::pixel::ScalarType;
@@ -15,13 +12,16 @@ pub(crate) const WIDEST_ACCESS: usize = 16;
 /// The narrowest work-group that the store step allows.
 pub(crate) const NARROWEST_GROUP: usize = 8;
 
-impl Job<'_> {
+impl<'a> Job<'a> {
     /// `view`, or a copy if its buffer ends within the 16 bytes that a load may read at once.
-    pub(crate) fn loadable(&mut self, view: View) -> Result<View> {
+    pub(crate) fn loadable<'v>(&mut self, view: View<'v>) -> Result<View<'v>>
+    where
+        'a: 'v,
+    {
         let end = view.layout.end();
         if end.is_multiple_of(WIDEST_ACCESS)
             || !Tuning::of(self).cooperative
-            || mem_info(view.mem, CL_MEM_SIZE)?.to_size() >= end.next_multiple_of(WIDEST_ACCESS)
+            || view.mem.bytes()? >= end.next_multiple_of(WIDEST_ACCESS)
         {
             return Ok(view);
         }

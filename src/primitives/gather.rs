@@ -25,7 +25,7 @@ pub(super) fn send_crops(job: &mut Job<'_>, crops: &[Rect]) -> Result<cl_mem> {
     let entries: SmallVec<[[i32; 4]; 64]> =
         crops.iter().map(|crop| [crop.x, crop.y, crop.width, crop.height]).collect();
     let table =
-        job.scratch_image(Shape::new(1, size_of_val(&*entries), PixelType::BYTE), SOURCE)?;
-    job.send(bytemuck::cast_slice(&entries), &table)?;
-    Ok(table.mem)
+        job.scratch.image(Shape::new(1, size_of_val(&*entries), PixelType::BYTE), SOURCE)?;
+    job.transfers().send(bytemuck::cast_slice(&entries), &table)?;
+    Ok(table.mem.get())
 }

@@ -93,12 +93,18 @@ impl<'a> Arguments<'a> {
     }
 
     /// An image whose first pixel is at `origin`, and whose last byte is before `end`.
-    pub fn image(&mut self, mem: cl_mem, step: usize, origin: i32, end: usize) -> &mut Self {
+    pub fn image(
+        &mut self,
+        mem: impl Into<cl_mem>,
+        step: usize,
+        origin: i32,
+        end: usize,
+    ) -> &mut Self {
         self.buffer(mem).slot(Slot::Int4([step as i32, origin, end as i32 - 1, 0]))
     }
 
-    pub fn buffer(&mut self, mem: cl_mem) -> &mut Self {
-        self.slot(Slot::Handle(mem))
+    pub fn buffer(&mut self, mem: impl Into<cl_mem>) -> &mut Self {
+        self.slot(Slot::Handle(mem.into()))
     }
 
     /// A count or an offset, which the checks on images keep within an `int`.
@@ -145,7 +151,7 @@ impl Job<'_> {
         arguments: &Arguments<'_>,
     ) -> Result<()> {
         log::trace!(target: "cvcl::launch", "{}", kernel.signature().name);
-        // SAFETY: passed on to the caller.
+        // SAFETY: this is the job's queue, and the arguments match a kernel that stays inside them.
         unsafe { kernel.enqueue(self, self.queue().raw(), &arguments.0, &range, null_mut()) }
     }
 }

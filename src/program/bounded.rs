@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use cl3::program::{CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, get_program_build_info};
 
-use super::compile::{self, BuildTarget, Compiled, Recipe};
+use super::compile::{self, Compiled, Recipe};
+use super::driver::BuildTarget;
 use super::signature::{AddressSpace, Parameter, ParameterKind, Signature};
 use super::tokens::{self, Kind, directives, words};
 use super::{Memo, Program};

@@ -1,22 +1,19 @@
 //! Turns an assembled unit into a program, through the caches.
 
-use std::ffi::CString;
-use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cl3::program::CL_BUILD_SUCCESS;
-use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, ClError};
 use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
 
+use super::driver::{BuildTarget, from_source};
 use super::memo::Memo;
 use super::signature::Signature;
 use super::{disk, source, tokens, typedefs};
 use crate::context::Context;
 use crate::device::fork::{self, ParentOnly};
-use crate::device::{Device, pocl_cache};
-use crate::error::{BuildReport, During, Error, Result};
+use crate::error::Result;
+use crate::workarounds::{pocl, pocl_queues};
 
 /// Where a program came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,24 +47,6 @@ impl Compiled {
 pub(super) struct Recipe {
     pub unit: String,
     pub flags: String,
-}
-
-/// Whose program it is, and so which devices it is built for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum BuildTarget {
-    /// A caller's, for every device.
-    Context,
-    /// One of ours, for the device with this index. Its types and sizes may not suit another.
-    Device(usize),
-}
-
-impl BuildTarget {
-    pub fn devices(self, ctx: &Context) -> &[Device] {
-        match self {
-            Self::Context => ctx.devices(),
-            Self::Device(index) => &ctx.devices()[index..=index],
-        }
-    }
 }
 
 /// Raised whenever [`Facts`] change in form or content, so that older entries are not read.
@@ -113,7 +92,7 @@ pub(super) fn cached(
             Some(loaded) => (Origin::DiskCache, loaded),
             None => (Origin::Compiler, compile(ctx, target, &key, unit, flags)?),
         };
-        ctx.drain_at_exit();
+        pocl_queues::drain_at_exit(ctx.device());
         programs.built.fetch_add(1, Ordering::Relaxed);
         let recipe = (target == BuildTarget::Context)
             .then(|| Recipe { unit: unit.into(), flags: flags.into() });
@@ -152,9 +131,7 @@ fn compile(
     // `opencl3` can load a binary for one device only.
     if ctx.devices().len() == 1 && !facts.signatures.is_empty() {
         disk::store(key, || {
-            // Asked for a binary, PoCL generates code for every kernel, used or not, in a general
-            // form that can take minutes. It has a cache of its own for the code that does run.
-            let binary = match ctx.device().is_pocl() {
+            let binary = match pocl::is_slow_to_give_binaries(ctx.device()) {
                 true => None,
                 false => Some(program.get_binaries().ok()?.pop().filter(|own| !own.is_empty())?),
             };
@@ -182,65 +159,6 @@ fn load(
     let mut program = unsafe { Program::create_from_binary(&context, &devices, &[binary]) }.ok()?;
     program.build(&devices, flags).ok()?;
     Some((program, facts))
-}
-
-/// The program and the compiler's log for each device.
-pub(super) fn from_source(
-    ctx: &Context,
-    target: BuildTarget,
-    unit: &str,
-    flags: &str,
-) -> Result<(Program, Vec<String>)> {
-    let program = Program::create_from_source(&ctx.to_opencl3()?, unit);
-    let program = program.during("clCreateProgramWithSource")?;
-    // Not `Program::build`, which asks for the kernels' names even when there are none.
-    let options = CString::new(format!("-cl-kernel-arg-info {flags}")).unwrap_or_default();
-    let devices = target.devices(ctx);
-    let ids: Vec<_> = devices.iter().map(Device::id).collect();
-    let outcome = cl3::program::build_program(program.get(), &ids, &options, None, null_mut());
-    let outcome = outcome.map_err(ClError);
-    if outcome.is_err() && devices.iter().any(Device::is_pocl) {
-        pocl_cache::check()?;
-    }
-
-    let logs = devices.iter().map(|device| program.get_build_log(device.id()));
-    let logs: Vec<_> =
-        logs.map(|log| source::relocate(&without_noise(&log.unwrap_or_default()), unit)).collect();
-    match outcome {
-        Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
-            Err(Error::Build { log: merged(&logs), reports: reports(devices, &program, &logs) })
-        }
-        Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
-            Err(Error::BuildOption { option: flags.into(), reason: "the driver does not know it" })
-        }
-        outcome => outcome.during("clBuildProgram").map(|()| (program, logs)),
-    }
-}
-
-/// Devices that say the same say it once.
-pub(super) fn merged(logs: &[String]) -> String {
-    let mut logs: Vec<_> = logs.iter().map(String::as_str).filter(|log| !log.is_empty()).collect();
-    logs.dedup();
-    logs.join("\n")
-}
-
-/// Without their options, which only the builder knows.
-pub(super) fn reports(devices: &[Device], program: &Program, logs: &[String]) -> Vec<BuildReport> {
-    let report = |(device, log): (&Device, &String)| BuildReport {
-        device: device.name.clone(),
-        succeeded: program
-            .get_build_status(device.id())
-            .is_ok_and(|status| status == CL_BUILD_SUCCESS),
-        options: String::new(),
-        log: log.clone(),
-    };
-    devices.iter().zip(logs).map(report).collect()
-}
-
-/// NVIDIA's compiler remarks on every kernel that it may be inlined.
-fn without_noise(log: &str) -> String {
-    let lines = log.lines().filter(|line| !line.contains("is a kernel, so overriding noinline"));
-    lines.collect::<Vec<_>>().join("\n").trim().into()
 }
 
 /// False only if every `get_` in the unit is harmless, and nothing works across a group.

@@ -4,6 +4,7 @@ mod bounded;
 mod builder;
 mod compile;
 mod disk;
+mod driver;
 mod literal;
 mod memo;
 mod option_words;
@@ -16,9 +17,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::ProgramBuilder;
+pub(crate) use compile::Compiled;
 pub use compile::Origin;
-pub(crate) use compile::{BuildTarget, Compiled};
 pub use disk::set_cache_folder;
+pub(crate) use driver::BuildTarget;
 pub use literal::Literal;
 pub(crate) use memo::Memo;
 pub use signature::{AddressSpace, DataType, Parameter, ParameterKind, Signature};
@@ -51,14 +53,14 @@ impl Program {
 
     /// The compiler's warnings, at the caller's own line numbers.
     pub fn log(&self) -> String {
-        compile::merged(&self.compiled.facts.logs)
+        driver::merged(&self.compiled.facts.logs)
     }
 
     /// The build's status, options and log on each of the context's devices.
     /// [`Error::Build`](crate::Error::Build) has the same for a build that failed.
     pub fn reports(&self) -> Vec<BuildReport> {
         let mut reports =
-            compile::reports(self.ctx.devices(), self.as_opencl3(), &self.compiled.facts.logs);
+            driver::reports(self.ctx.devices(), self.as_opencl3(), &self.compiled.facts.logs);
         reports.iter_mut().for_each(|report| report.options = self.options.to_string());
         reports
     }

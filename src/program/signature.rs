@@ -12,14 +12,12 @@ use super::tokens;
 use crate::device::fork;
 use crate::error::{During, Result};
 use crate::pixel::VectorType;
-
-/// PoCL puts this before every name that a built-in function has too, such as `step` or `rotate`.
-const RENAMED: &str = "_cl_";
+use crate::workarounds::pocl;
 
 /// The name as `unit` spells it.
 fn as_written(reported: &str, unit: &str) -> String {
     let is_renamed = |_: &&str| tokens::words(unit).all(|word| word != reported);
-    reported.strip_prefix(RENAMED).filter(is_renamed).unwrap_or(reported).into()
+    pocl::name_before_renaming(reported).filter(is_renamed).unwrap_or(reported).into()
 }
 
 /// A kernel's name and parameters.
@@ -192,7 +190,7 @@ impl Signature {
         fork::refuse_child()?;
         match Kernel::create(program, &self.name) {
             Err(ClError(CL_INVALID_KERNEL_NAME)) => {
-                Kernel::create(program, &format!("{RENAMED}{}", self.name))
+                Kernel::create(program, &pocl::renamed(&self.name))
             }
             other => other,
         }

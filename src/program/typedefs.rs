@@ -11,7 +11,7 @@ use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::types::CL_BLOCKING;
 
-use super::compile::{self, BuildTarget};
+use super::driver::{self, BuildTarget};
 use super::signature::{DataType, Parameter, ParameterKind, Signature};
 use crate::context::Context;
 use crate::error::{During, Result};
@@ -90,7 +90,7 @@ fn probe(ctx: &Context, unit: &str, flags: &str, spellings: &[String]) -> Result
 /// Runs the probe on a queue of its own, so that a build never waits for the caller's work.
 fn run(ctx: &Context, text: &str, flags: &str, count: usize) -> Result<Vec<i32>> {
     let context = ctx.to_opencl3()?;
-    let (program, _) = compile::from_source(ctx, BuildTarget::Context, text, flags)?;
+    let (program, _) = driver::from_source(ctx, BuildTarget::Context, text, flags)?;
     let kernel = Kernel::create(&program, PROBE).during("clCreateKernel")?;
     let mut answers = vec![0; count];
     // SAFETY: the kernel writes `count` integers, the buffer holds them, and the read blocks.

@@ -72,7 +72,7 @@ pub unsafe fn scan_kernel<I: Input>(
     ctx: &impl AsContext,
 ) -> Result<I::Owned> {
     let mut result = I::empty_owned();
-    // SAFETY: passed on to the caller.
+    // SAFETY: the result will have the image's size and type, for which the kernel stays inside.
     unsafe { scan_kernel_into(image, &mut result, source, name, ctx) }?;
     Ok(result)
 }
@@ -117,7 +117,7 @@ pub unsafe fn scan_kernel_into(
     let prepared = prepare(&ctx, source, name, types).map_err(|error| error.at(caller))?;
     let (kernel, plan) = &*prepared;
     let ready = KernelWithValues { ctx: &ctx, kernel, pixel_types: &[], values: &[] };
-    // SAFETY: passed on to the caller.
+    // SAFETY: the call binds these two images and no other memory, and the kernel stays inside both.
     ready.with_call(plan, image.image(), destination.image_mut(), |call, job, views| unsafe {
         call.run(job, views)
     })
@@ -138,13 +138,13 @@ pub(crate) unsafe fn onto_zeros(
     let (kernel, plan) = &*prepared;
     plan.check(src.shape(), dst.shape()).map_err(|reason| kernel.refuse(reason))?;
     let is_direct = dst.layout.is_packed() && dst.skew == 0 && !src.overlaps(dst);
-    let result = if is_direct { *dst } else { job.scratch_image(dst.shape(), DESTINATION)? };
+    let result = if is_direct { *dst } else { job.scratch.image(dst.shape(), DESTINATION)? };
     let ready = KernelWithValues { ctx: job.ctx(), kernel, pixel_types: &[], values: &[] };
     // SAFETY: the caller vouches for the kernel on images of these shapes.
     ready.bound(plan, job, [src, result], true, |call, job, views| unsafe {
         call.run(job, views)
     })?;
-    if is_direct { Ok(()) } else { job.copy(&result, dst) }
+    if is_direct { Ok(()) } else { job.transfers().copy(&result, dst) }
 }
 
 fn pixel_types(source: Image<'_>, destination: Image<'_>) -> Result<[PixelType; 2]> {

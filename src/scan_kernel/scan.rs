@@ -90,7 +90,7 @@ impl<'a> Scan<'a> {
     #[track_caller]
     pub unsafe fn run(&self, source: &impl Input, destination: &mut impl Output) -> Result<()> {
         let plan = BindingPlan::cached(&self.kernel.ctx, &self.kernel.shared, &self.names)?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the only memory in the call is the two images, which the kernel stays inside.
         self.with_values().with_call(
             &plan,
             source.image(),
@@ -118,9 +118,9 @@ impl<'a> Scan<'a> {
             source.image(),
             destination.image_mut(),
             |call, job, views| {
-                // A kernel that works in place has only the destination.
+                // Every form has exactly one output, and one that works in place has nothing else.
                 let parents = &parents[parents.len() - views.len()..];
-                // SAFETY: passed on to the caller. Every form has exactly one output.
+                // SAFETY: `parents` is of these views, and the kernel strays no further than the bands.
                 let coverage = unsafe { call.run_guarded(job, views, parents) }?.remove(0);
                 if is_new {
                     let verdict = plan.judge(&coverage, views[0].shape());
@@ -223,13 +223,14 @@ impl<'a> KernelWithValues<'a> {
                 Part::Image { access, form, .. } => {
                     views.push(match access {
                         Access::Read => job.apart_from(source, &destination)?,
-                        Access::Write if is_new => {
-                            job.fill(destination.mem, to.bytes(), 0).map(|()| destination)?
-                        }
+                        Access::Write if is_new => job
+                            .transfers()
+                            .fill(destination.mem, to.bytes(), 0)
+                            .map(|()| destination)?,
                         Access::Write => destination,
                         Access::ReadWrite => {
                             let source = job.apart_from(source, &destination)?;
-                            job.copy(&source, &destination).map(|()| destination)?
+                            job.transfers().copy(&source, &destination).map(|()| destination)?
                         }
                     });
                     Argument::Image(ImageUse::new(access, form))

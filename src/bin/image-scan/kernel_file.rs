@@ -112,7 +112,8 @@ impl Processor for Runner {
         // A new one each time, or unwritten pixels would show the image before.
         self.result = guarded.unwrap_or_else(UMat::new_def);
         if !is_done {
-            // SAFETY: as above, and it has kept inside an image of this type.
+            // SAFETY: the user chose to run this kernel, and in a guarded run it has kept inside
+            // an image of this type.
             clock.time(Phase::Kernels, || unsafe { scan.run(image, &mut self.result) })?;
         }
         clock.time(Phase::Kernels, || ctx.finish())?;

@@ -1,6 +1,7 @@
 //! What operators and built-in functions give.
 
-use super::interpreter::{Interpreter, MOST_LIMITS, Pointer, Value};
+use super::interpreter::{Interpreter, MOST_LIMITS};
+use super::value::{Pointer, Value};
 use super::{Polynomial, Symbol};
 
 impl Interpreter<'_> {

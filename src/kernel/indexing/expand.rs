@@ -1,85 +1,17 @@
 //! The preprocessor: chooses branches and expands macros. Includes are already in the unit.
 
 use std::collections::HashMap;
-use std::ops::BitOr;
 use std::rc::Rc;
 
 use super::interpreter::Interpreter;
 use super::outline::Outline;
+use super::word::{Marks, Word, joined};
 use crate::pixel::PixelType;
 use crate::program::tokens::{self, Kind};
 
 const MOST_WORDS: usize = 1 << 20;
 const DEEPEST_ARGUMENT: usize = 48;
 const OPERATORS: &str = "## ++ -- -> << >> <= >= == != && || += -= *= /= %= &= |= ^= <<= >>=";
-
-/// What a word depends on. The arrays are for the pixel macros' source and destination.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(super) struct Marks(u8);
-
-impl Marks {
-    pub const USES: [Self; 2] = [Self(1), Self(2)];
-    pub const NAMES_TYPE: [Self; 2] = [Self(4), Self(8)];
-    /// It comes from `CVCL_LOAD` or `CVCL_STORE`.
-    pub const WHOLE_PIXEL: Self = Self(16);
-    /// A macro that only the driver knows has had a say.
-    pub const UNCERTAIN: Self = Self(32);
-    /// It is a macro's name within its own expansion.
-    const FINAL: Self = Self(64);
-
-    pub fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    fn of_macro(name: &str) -> Self {
-        match name.split_at_checked("CVCL_SRC_".len()) {
-            Some(("CVCL_SRC_", "T" | "T1")) => Self::USES[0] | Self::NAMES_TYPE[0],
-            Some(("CVCL_DST_", "T" | "T1")) => Self::USES[1] | Self::NAMES_TYPE[1],
-            Some(("CVCL_SRC_", _)) => Self::USES[0],
-            Some(("CVCL_DST_", _)) => Self::USES[1],
-            _ if matches!(name, "CVCL_LOAD" | "CVCL_STORE") => Self::WHOLE_PIXEL,
-            _ => Self::default(),
-        }
-    }
-}
-
-impl BitOr for Marks {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-/// A token, with an operator as one.
-#[derive(Debug, Clone)]
-pub(super) struct Word {
-    pub text: Rc<str>,
-    pub marks: Marks,
-}
-
-impl Word {
-    fn new(text: &str, marks: Marks) -> Self {
-        Self { text: text.into(), marks }
-    }
-
-    pub fn is(&self, text: &str) -> bool {
-        *self.text == *text
-    }
-
-    /// 1 if it opens a bracket, and -1 if it closes one.
-    pub fn nesting(&self) -> i32 {
-        match &*self.text {
-            "(" | "[" | "{" => 1,
-            ")" | "]" | "}" => -1,
-            _ => 0,
-        }
-    }
-
-    pub fn is_name(&self) -> bool {
-        self.text.starts_with(|first: char| first.is_alphabetic() || first == '_')
-    }
-}
 
 pub(super) struct Unit {
     pub words: Vec<Word>,
@@ -213,7 +145,7 @@ impl Preprocessor {
         let words = words.collect::<Option<Vec<_>>>()?;
         let passed_on = Marks::USES[0] | Marks::USES[1] | Marks::UNCERTAIN;
         let holds = Interpreter::constant(&Outline::default(), &words)? != 0;
-        Some((holds, Marks(joined(&words).0 & passed_on.0)))
+        Some((holds, joined(&words).among(passed_on)))
     }
 
     fn define(&mut self, operand: &str) -> Option<()> {
@@ -320,10 +252,6 @@ impl Preprocessor {
         }
         Some(body)
     }
-}
-
-pub(super) fn joined(words: &[Word]) -> Marks {
-    words.iter().fold(Marks::default(), |marks, word| marks | word.marks)
 }
 
 fn split(text: &str, marks: Marks) -> Vec<Word> {

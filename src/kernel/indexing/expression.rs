@@ -1,7 +1,8 @@
 //! Parses expressions, and notes each load and store.
 
 use super::Polynomial;
-use super::interpreter::{Interpreter, Pointer, Value};
+use super::interpreter::Interpreter;
+use super::value::{Pointer, Value};
 
 /// Binary operators, the loosest first.
 const LEVELS: [&str; 10] =

@@ -2,34 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::expand::{Marks, Word};
 use super::outline::{Function, Outline, group};
-use super::types::Type;
-use super::{Polynomial, Site, Symbol, Typed};
+use super::site::{Site, Typed};
+use super::value::{Pointer, Type, Value};
+use super::word::{Marks, Word};
+use super::{Polynomial, Symbol};
 use crate::pixel::PixelType;
 use crate::program::{ParameterKind, Signature};
 
 const MOST_STEPS: usize = 100_000;
 const DEEPEST: usize = 96;
 pub(super) const MOST_LIMITS: usize = 16;
-
-#[derive(Debug, Clone, PartialEq)]
-pub(super) enum Value {
-    Number(Polynomial),
-    Lanes(Vec<Polynomial>),
-    Pointer(Pointer),
-    /// What is at zero or below if it is true, and if it is false.
-    Test([Vec<Polynomial>; 2]),
-}
-
-/// A pointer into a parameter's memory. Any other is an unknown number.
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct Pointer {
-    pub parameter: usize,
-    pub address: Polynomial,
-    pub element: Option<usize>,
-    pub marks: Marks,
-}
 
 #[derive(Clone)]
 pub(super) struct Variable<'a> {

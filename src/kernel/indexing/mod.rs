@@ -10,36 +10,21 @@ mod expression;
 mod interpreter;
 mod outline;
 mod polynomial;
+mod site;
 mod statement;
 mod types;
+mod value;
+mod word;
 
-use expand::{Marks, Unit};
+use expand::Unit;
 use interpreter::Interpreter;
 use outline::Outline;
 pub(crate) use polynomial::{Polynomial, Symbol};
+pub(crate) use site::{Site, Typed};
+use word::Marks;
 
 use crate::pixel::PixelType;
 use crate::program::{Signature, tokens};
-
-/// One place in the source that uses the memory behind a parameter.
-#[derive(Debug, Clone)]
-pub(crate) struct Site {
-    pub parameter: usize,
-    pub writes: bool,
-    /// In bytes from the parameter's pointer.
-    pub address: Polynomial,
-    /// What the conditions around it keep at zero or below.
-    pub limits: Vec<Polynomial>,
-    /// The type that the pixel macros gave the pointer.
-    pub typed: Option<Typed>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Typed {
-    pub pixel: PixelType,
-    /// Whether the macros count the channels too, and not only the depth.
-    pub is_whole: bool,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Indexing {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::expand::{Marks, Word, joined};
+use super::word::{Marks, Word, joined};
 
 #[derive(Clone, Copy)]
 pub(super) struct Function<'a> {

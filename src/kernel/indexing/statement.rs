@@ -1,7 +1,8 @@
 //! Follows statements. Both sides of a branch are taken, and a loop's body stands for every round.
 
-use super::expand::Word;
-use super::interpreter::{Interpreter, Value};
+use super::interpreter::Interpreter;
+use super::value::Value;
+use super::word::Word;
 use super::{Polynomial, Symbol};
 
 /// The parts of a loop. The first and the last may be empty.

@@ -1,29 +1,13 @@
-//! Types, as far as addresses depend on them.
+//! Reads types, and converts values to them.
 
-use super::expand::Marks;
-use super::interpreter::{Interpreter, Pointer, Value};
+use super::interpreter::Interpreter;
+use super::value::{Pointer, Type, Value};
 use crate::pixel::VectorType;
 
 const QUALIFIERS: &str = "const volatile restrict static inline extern register global local \
     constant private generic read_only write_only read_write";
 const WITHOUT_SIZE: &str = "void bool sampler_t event_t image1d_t image2d_t image3d_t \
     image1d_buffer_t image1d_array_t image2d_array_t";
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Type {
-    /// Of what its pointers, if it has any, lead to.
-    pub size: Option<usize>,
-    is_integer: bool,
-    pub is_vector: bool,
-    pointers: usize,
-    marks: Marks,
-}
-
-impl Type {
-    pub fn own_size(self) -> Option<usize> {
-        self.size.filter(|_| self.pointers == 0)
-    }
-}
 
 impl<'a> Interpreter<'a> {
     /// Takes nothing unless a type comes next.

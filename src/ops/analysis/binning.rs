@@ -107,8 +107,8 @@ impl Custom for Binning {
             false => groups.min(src.shape().rows * src.shape().cols / bins).max(1),
         };
         let groups = if tuning.cooperative { groups } else { histograms };
-        let counts = job.scratch(4 * histograms * bins)?;
-        job.fill(counts, 4 * histograms * bins, 0)?;
+        let counts = job.scratch.buffer(4 * histograms * bins)?;
+        job.transfers().fill(counts, 4 * histograms * bins, 0)?;
         let (mut counting, mut storing) = (Arguments::default(), Arguments::default());
         traversal.pass(&mut counting).value(&argument).buffer(edges.get()).buffer(counts).int(bins);
         storing.buffer(counts).int(histograms).int(bins).output(hist);

@@ -24,7 +24,7 @@ pub(crate) struct Mapping<'a> {
     pub plane_rows: Option<usize>,
 }
 
-type Views = SmallVec<[View; MOST_SOURCES]>;
+type Views<'a> = SmallVec<[View<'a>; MOST_SOURCES]>;
 
 impl Mapping<'_> {
     /// The sources have one size and the chain's types, and `dst` has the result's shape.
@@ -84,18 +84,18 @@ impl Mapping<'_> {
     }
 
     /// Makes the sources safe to load, and the rows as long as they can be.
-    fn arrange(
+    fn arrange<'j: 'v, 'v>(
         &self,
-        job: &mut Job<'_>,
-        sources: &[View],
-        dst: View,
+        job: &mut Job<'j>,
+        sources: &[View<'v>],
+        dst: View<'v>,
         is_plain: bool,
         by_pixel: bool,
-    ) -> Result<(Views, View)> {
+    ) -> Result<(Views<'v>, View<'v>)> {
         // Aligned spans read no neighbour's bytes, so each can be replaced as it is read.
         let allows_in_place =
             is_plain && (!Tuning::of(job).cooperative || is_aligned(&dst, WIDEST_ACCESS));
-        let ready = |&source: &View| {
+        let ready = |&source: &View<'v>| {
             let is_in_place = allows_in_place && source.layout == dst.layout;
             let source = if is_in_place { source } else { job.apart_from(source, &dst)? };
             job.loadable(source)

@@ -49,9 +49,9 @@ impl Custom for Histogram {
 
         let groups = traversal.groups(job, items, per_unit);
         let histograms = if bins > BYTE_BINS && tuning.cooperative { 1 } else { groups };
-        let partials = job.scratch(histograms * histogram_bytes)?;
+        let partials = job.scratch.buffer(histograms * histogram_bytes)?;
         if bins > BYTE_BINS {
-            job.fill(partials, histograms * histogram_bytes, 0)?;
+            job.transfers().fill(partials, histograms * histogram_bytes, 0)?;
         }
         let mut using = Arguments::default();
         using.buffer(partials).int(histograms).output(result);
@@ -65,7 +65,8 @@ impl Custom for Histogram {
             )?;
             job.launch(&kernels[1], Range::of_groups([1, 1], [items, 1]), &using)?;
         }
-        job.recycle(partials);
+        // SAFETY: the launch that joins the partial counts, their last use, is queued.
+        unsafe { job.scratch.recycle(partials) };
         Ok(())
     }
 }

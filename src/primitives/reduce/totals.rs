@@ -50,7 +50,7 @@ impl Reduce {
     /// Waits for the result. The host joins the groups' totals, which saves a launch.
     pub fn fetch(self, job: &mut Job<'_>, terms: &Chain, sources: &[View]) -> Result<Numbers> {
         let (template, partials) = self.partials(job, terms, sources, true)?;
-        let (bytes, total) = (job.fetch(&partials)?, template.total);
+        let (bytes, total) = (job.transfers().fetch(&partials)?, template.total);
         let (groups, channels) =
             (bytes.chunks(template.partial_bytes()), template.terms.result().channels);
         let joined = |first: usize, count: usize| {
@@ -75,15 +75,18 @@ impl Reduce {
     }
 
     /// Each work-group's `Partial`.
-    fn partials(
+    fn partials<'j>(
         self,
-        job: &mut Job<'_>,
+        job: &mut Job<'j>,
         terms: &Chain,
         sources: &[View],
         is_for_host: bool,
-    ) -> Result<(Totals, View)> {
-        let seen = |view: &View| if terms.code.by_pixel { *view } else { view.as_one_channel() };
-        let sources: SmallVec<[View; MOST_SOURCES + 1]> = sources.iter().map(seen).collect();
+    ) -> Result<(Totals, View<'j>)> {
+        let by_pixel = terms.code.by_pixel;
+        let sources: SmallVec<[View; MOST_SOURCES + 1]> = sources
+            .iter()
+            .map(|view| if by_pixel { *view } else { view.as_one_channel() })
+            .collect();
         let traversal = Traversal::new(job, &sources, sources.len() > terms.code.inputs.len())?;
         let total =
             if terms.result.scalar.is_float() { job.widest_float() } else { ScalarType::Long };
@@ -95,8 +98,8 @@ impl Reduce {
 
         let groups = traversal.groups(job, template.items, per_unit);
         let partials = match is_for_host {
-            true => job.report(groups * bytes)?,
-            false => job.scratch_image(Shape::new(groups, bytes, PixelType::BYTE), DESTINATION)?,
+            true => job.scratch.report(groups * bytes)?,
+            false => job.scratch.image(Shape::new(groups, bytes, PixelType::BYTE), DESTINATION)?,
         };
         let mut arguments = Arguments::default();
         terms.pass(traversal.pass(&mut arguments).buffer(partials.mem));

@@ -11,9 +11,9 @@ use crate::primitives::template::{Arguments, kernel_file};
 use crate::primitives::tuning::Tuning;
 use crate::program::ProgramBuilder;
 
-pub(crate) struct Traversal {
+pub(crate) struct Traversal<'a> {
     /// The sources, and then the mask.
-    views: SmallVec<[View; MOST_SOURCES + 1]>,
+    views: SmallVec<[View<'a>; MOST_SOURCES + 1]>,
     pub spans: Spans,
 }
 
@@ -26,9 +26,9 @@ pub(crate) struct Spans {
     pixels: usize,
 }
 
-impl Traversal {
+impl<'v> Traversal<'v> {
     /// The images have one size. The last is a mask if `has_mask`.
-    pub fn new(job: &mut Job<'_>, images: &[View], has_mask: bool) -> Result<Self> {
+    pub fn new<'j: 'v>(job: &mut Job<'j>, images: &[View<'v>], has_mask: bool) -> Result<Self> {
         let is_gapless = images.iter().all(|view| view.layout.is_continuous());
         let mut views = SmallVec::<[View; MOST_SOURCES + 1]>::new();
         for &view in images {

@@ -54,7 +54,7 @@ impl Custom for Integral {
         } else {
             kernels.for_threads(job, &src)
         };
-        let (built, scratch) = (job.kernels(&kernels)?, job.scratch(plan.scratch_bytes)?);
+        let (built, scratch) = (job.kernels(&kernels)?, job.scratch.buffer(plan.scratch_bytes)?);
         let mut arguments = Arguments::default();
         arguments.input(&src).int(width).buffer(scratch).int(plan.pitch).int(plan.extent);
         // SAFETY: the scratch memory has the rows that the plan counts, and `dst` is one row and
@@ -65,7 +65,8 @@ impl Custom for Integral {
             }
             job.launch(&built[1], plan.scanning, arguments.output(dst).int(rows))?;
         }
-        job.recycle(scratch);
+        // SAFETY: every launch that uses these totals is queued.
+        unsafe { job.scratch.recycle(scratch) };
         Ok(())
     }
 }

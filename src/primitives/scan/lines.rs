@@ -45,20 +45,20 @@ impl Custom for Scan {
 }
 
 /// A scan along rows or through the image, cut into chunks.
-pub(crate) struct Chunks {
-    src: View,
+pub(crate) struct Chunks<'a> {
+    src: View<'a>,
     kernels: Arc<Vec<SharedKernel>>,
-    totals: View,
+    totals: View<'a>,
     range: Range,
     tiles_per_line: usize,
     tiles_per_chunk: usize,
 }
 
-impl Chunks {
-    pub fn new(
-        job: &mut Job<'_>,
+impl<'v> Chunks<'v> {
+    pub fn new<'j: 'v>(
+        job: &mut Job<'j>,
         rule: ScanRule,
-        src: View,
+        src: View<'v>,
         dst: &View,
         axis: ScanAxis,
     ) -> Result<Self> {
@@ -94,7 +94,7 @@ impl Chunks {
         Ok(Self {
             src,
             kernels: job.kernels(&template)?,
-            totals: job.scratch_image(totals, DESTINATION)?,
+            totals: job.scratch.image(totals, DESTINATION)?,
             range: Range::of_groups([lines * chunks, 1], [items, 1]),
             tiles_per_line,
             tiles_per_chunk,
@@ -106,10 +106,14 @@ impl Chunks {
     }
 
     /// A copy keeps the source's layout, for which the kernels are already built.
-    pub fn keep_source_apart_from(&mut self, job: &mut Job<'_>, written: &View) -> Result<()> {
+    pub fn keep_source_apart_from<'j: 'v>(
+        &mut self,
+        job: &mut Job<'j>,
+        written: &View,
+    ) -> Result<()> {
         if self.src.overlaps(written) {
-            let copy = View { mem: job.scratch(self.src.layout.capacity())?, ..self.src };
-            job.copy(&self.src, &copy)?;
+            let copy = View { mem: job.scratch.buffer(self.src.layout.capacity())?, ..self.src };
+            job.transfers().copy(&self.src, &copy)?;
             self.src = copy;
         }
         Ok(())
@@ -123,10 +127,11 @@ impl Chunks {
 
     /// The first pass of a compaction, which has one line. Gives the values that are not zero.
     pub fn count(&self, job: &mut Job<'_>) -> Result<usize> {
-        let report = job.report(self.totals.shape().bytes())?;
-        // SAFETY: as above, and the report is as large as the totals.
+        let report = job.scratch.report(self.totals.shape().bytes())?;
+        // SAFETY: the kernel guards the image's edges, and the totals and the report both have
+        // room for each chunk.
         unsafe { job.launch(&self.kernels[0], self.range, self.arguments().buffer(report.mem)) }?;
-        let totals = job.fetch(&report)?;
+        let totals = job.transfers().fetch(&report)?;
         Ok(totals.chunks(4).map(bytemuck::pod_read_unaligned::<u32>).sum::<u32>() as usize)
     }
 
@@ -175,7 +180,7 @@ fn scan_columns(job: &mut Job<'_>, rule: ScanRule, src: &View, dst: &View) -> Re
     let wanted = (tuning.scan_chunks * tuning.items * units / spans).clamp(1, shape.rows.isqrt());
     let band_rows = shape.rows.div_ceil(wanted);
     let bands = shape.rows.div_ceil(band_rows);
-    let totals = job.scratch((bands - 1) * width * rule.sum.size())?;
+    let totals = job.scratch.buffer((bands - 1) * width * rule.sum.size())?;
     let kernels =
         job.kernels(&Columns { rule, src: shape.pixel.scalar, dst: dst.shape().pixel.scalar })?;
 

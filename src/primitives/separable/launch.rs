@@ -25,7 +25,7 @@ pub(crate) const MOST_WINDOWS: usize = 2;
 /// A source as `WINDOW_INPUT` takes it.
 #[derive(Clone, Copy)]
 pub(super) struct Bordered<'a> {
-    pub region: View,
+    pub region: View<'a>,
     /// What is done to each pixel as it is loaded.
     pub before: Option<&'a Chain>,
     /// The offset of the pixel that lines up with the destination's first. It need not exist.
@@ -39,7 +39,7 @@ pub(super) struct Bordered<'a> {
 }
 
 impl<'a> Bordered<'a> {
-    pub fn new(src: &Surrounded, frame: &Frame, before: Option<&'a Chain>) -> Self {
+    pub fn new(src: &Surrounded<'a>, frame: &Frame, before: Option<&'a Chain>) -> Self {
         let (region, whole) = (src.view(), src.whole.shape());
         let [left, top] = src.corner.map(|at| -(at as i32));
         Self {
@@ -86,8 +86,8 @@ pub(super) struct WindowLaunch<'a> {
     pub windows: usize,
     pub numbers: [Numbers; MOST_WINDOWS],
     pub after: Option<&'a Chain>,
-    pub dst: &'a View,
-    pub centre: Option<View>,
+    pub dst: &'a View<'a>,
+    pub centre: Option<View<'a>>,
 }
 
 impl WindowLaunch<'_> {

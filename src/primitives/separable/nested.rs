@@ -41,10 +41,11 @@ impl Nested<'_> {
         if let Some(tile) = self.tile(job, &src, dst) {
             return self.in_one_launch(job, src, dst, tile);
         }
-        let between = job.scratch_image(src.region.with_pixel(first.result()), DESTINATION)?;
+        let between = job.scratch.image(src.region.with_pixel(first.result()), DESTINATION)?;
         first.run(job, src, &between)?;
         second.run(job, Surrounded::isolated(between), dst)?;
-        job.recycle(between.mem);
+        // SAFETY: the second window, which alone reads this image, is queued.
+        unsafe { job.scratch.recycle(between.mem) };
         Ok(())
     }
 
@@ -64,13 +65,13 @@ impl Nested<'_> {
     fn in_one_launch(
         &self,
         job: &mut Job<'_>,
-        mut src: Surrounded,
+        src: Surrounded,
         dst: &View,
         tile: Tile,
     ) -> Result<()> {
         let (Self { first, second }, tuning) = (self, Tuning::of(job));
-        src.whole = job.apart_from(src.whole, dst)?;
-        src.whole = job.loadable(src.whole)?;
+        let whole = job.apart_from(src.whole, dst).and_then(|apart| job.loadable(apart))?;
+        let src = Surrounded { whole, ..src };
         let source = Bordered::new(&src, &first.first().frame, first.before);
         let (frame, pixel) = (&second.first().frame, first.result());
         let inner = first.last_pass(dst, None);

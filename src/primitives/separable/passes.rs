@@ -45,7 +45,11 @@ impl Fused<'_> {
         })
     }
 
-    pub(super) fn last_pass<'a>(&'a self, dst: &'a View, centre: Option<View>) -> WindowLaunch<'a> {
+    pub(super) fn last_pass<'a>(
+        &'a self,
+        dst: &'a View,
+        centre: Option<View<'a>>,
+    ) -> WindowLaunch<'a> {
         let windows = self.windows.len();
         let numbers = std::array::from_fn(|n| self.windows[n % windows].numbers);
         let result = self.first().result.scalar;
@@ -70,17 +74,16 @@ impl Fused<'_> {
     }
 
     /// `src` has the first window's margin, or none if there are steps before it.
-    pub fn run(&self, job: &mut Job<'_>, mut src: Surrounded, dst: &View) -> Result<()> {
+    pub fn run(&self, job: &mut Job<'_>, src: Surrounded, dst: &View) -> Result<()> {
         let (window, steps) = (self.first(), self.steps());
         if window.suits_strips(src.region, job.device()) {
             return self.in_strips(job, src, dst);
         }
         let between = window.between_passes(src.region, job.device());
         // With two passes, all of the source is read before any result is written.
-        if between.is_none() || window.has_centre() {
-            src.whole = job.apart_from(src.whole, dst)?;
-        }
-        src.whole = job.loadable(src.whole)?;
+        let is_read_late = between.is_none() || window.has_centre();
+        let whole = if is_read_late { job.apart_from(src.whole, dst)? } else { src.whole };
+        let src = Surrounded { whole: job.loadable(whole)?, ..src };
         let last = self.last_pass(dst, window.has_centre().then(|| src.view()));
         let source = Bordered::new(&src, &window.frame, self.before);
         let Some(between) = between else {
@@ -93,7 +96,8 @@ impl Fused<'_> {
         let margin = left.next_multiple_of(WIDEST_ACCESS);
         let cols = (margin + whole.cols - left).next_multiple_of(WIDEST_ACCESS);
         let columns = job
-            .scratch_image(Shape::new(src.region.rows, cols, between), &"the intermediate image")?;
+            .scratch
+            .image(Shape::new(src.region.rows, cols, between), &"the intermediate image")?;
         let steps = Accumulation::all_in(between.scalar, steps.lift, steps.combine, Finish::Kept);
         let first = WindowLaunch {
             steps,
@@ -137,7 +141,8 @@ impl Fused<'_> {
                 &WindowLaunch { steps, ..last },
             )?;
         }
-        job.recycle(columns.mem);
+        // SAFETY: the second pass, which alone reads the columns, is queued.
+        unsafe { job.scratch.recycle(columns.mem) };
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::launch::Bordered;
 use super::passes::{Fused, in_a_row};
-use super::templates::Small;
+use super::templates::{Small, Strip};
 use super::window::Window;
 use crate::device::Device;
 use crate::error::Result;
@@ -16,13 +16,6 @@ const SPAN: usize = 4;
 const ROWS: usize = 4;
 /// Every tap is unrolled.
 const LONGEST_SIDE: usize = 127;
-
-/// The work-items in a row of a group, and those among them that make results.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Strip {
-    pub group: [usize; 2],
-    pub makers: usize,
-}
 
 impl Window {
     /// Whether an image this small takes one launch, although the window is wide. Floats are then
@@ -62,14 +55,10 @@ impl Window {
 }
 
 impl Fused<'_> {
-    pub(super) fn in_strips(
-        &self,
-        job: &mut Job<'_>,
-        mut src: Surrounded,
-        dst: &View,
-    ) -> Result<()> {
+    pub(super) fn in_strips(&self, job: &mut Job<'_>, src: Surrounded, dst: &View) -> Result<()> {
         // It reads each pixel many times.
-        src.whole = job.apart_from(src.whole, dst).and_then(|apart| job.off_host(apart))?;
+        let whole = job.apart_from(src.whole, dst).and_then(|apart| job.off_host(apart))?;
+        let src = Surrounded { whole, ..src };
         let (window, tuning, shape) = (self.first(), Tuning::of(job), dst.shape());
         let (strip, source) = (window.strip(), Bordered::new(&src, &window.frame, self.before));
         let centre = window.has_centre().then(|| job.loadable(src.view())).transpose()?;

@@ -2,7 +2,6 @@
 
 use super::accumulation::Accumulation;
 use super::frame::Frame;
-use super::small::Strip;
 use super::tile::Tile;
 use crate::pixel::{PixelType, ScalarType};
 use crate::primitives::access::Store;
@@ -222,4 +221,11 @@ impl Template for Small {
             .define("MAKERS", self.strip.makers)
             .source(kernel_file!("primitives/separable/small_window.cl"))
     }
+}
+
+/// The work-items in a row of a group, and those among them that make results.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Strip {
+    pub group: [usize; 2],
+    pub makers: usize,
 }

@@ -11,7 +11,7 @@ use opencv::prelude::*;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 
-use super::{Admit, Header, Reader};
+use super::header::{Admit, Header, Reader};
 use crate::terminal::report;
 
 const DAMAGED: &str = "the JPEG is cut short or damaged";

@@ -1,6 +1,7 @@
 //! Image files, to and from `Mat`s in OpenCV's channel order.
 
 mod format;
+mod header;
 mod jpeg;
 mod npy;
 mod picture;
@@ -20,19 +21,7 @@ use opencv::core::{self, Mat};
 use opencv::prelude::*;
 
 pub use format::Format;
-
-/// What a file's header says of its image.
-#[derive(Clone, Copy)]
-pub struct Header {
-    pub cols: u64,
-    pub rows: u64,
-    pub pixel_bytes: u64,
-}
-
-/// Judges a header before any memory is spent on the pixels. It may wait.
-pub type Admit<'a> = &'a mut dyn FnMut(Header) -> Result<()>;
-
-type Reader = BufReader<File>;
+pub use header::{Admit, Header};
 
 /// The content decides the format, whatever the name says. `image`'s memory is used again if it fits.
 pub fn read(path: &Path, image: &mut Mat, admit: Admit<'_>) -> Result<()> {
@@ -71,10 +60,6 @@ fn turn_upright(image: &mut Mat, orientation: Orientation) -> Result<()> {
         core::transpose(&std::mem::take(image), image)?;
     }
     Ok(flip.map_or(Ok(()), |axis| core::flip(&std::mem::take(image), image, axis))?)
-}
-
-fn several_images(what: &str) -> String {
-    format!("{what}; save each image as a file of its own")
 }
 
 pub fn write(image: &Mat, path: &Path, format: Format) -> Result<()> {

@@ -10,7 +10,7 @@ use npyz::{AutoSerialize, Deserialize, NpyFile, WriteOptions, WriterBuilder};
 use opencv::core::{self, DataType, Mat, Scalar};
 use opencv::prelude::*;
 
-use super::{Admit, Header, Reader, several_images};
+use super::header::{Admit, Header, Reader, several_images};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 

@@ -13,7 +13,8 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 use opencv::core::{CV_8U, Mat};
 use opencv::prelude::*;
 
-use super::{Admit, Format, Header, Reader, several_images};
+use super::Format;
+use super::header::{Admit, Header, Reader, several_images};
 
 /// That of OpenCV's `imwrite`.
 const JPEG_QUALITY: u8 = 95;

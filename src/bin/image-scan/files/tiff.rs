@@ -14,7 +14,8 @@ use tiff::encoder::{Compression, DeflateLevel, Predictor, TiffEncoder, colortype
 use tiff::tags::{CompressionMethod, Tag};
 use tiff::{ColorType, TiffError, TiffResult};
 
-use super::{Admit, Header, Reader, picture, several_images};
+use super::header::{Admit, Header, Reader, several_images};
+use super::picture;
 
 /// Either byte order, and BigTIFF.
 pub const MAGICS: [&[u8; 4]; 4] = [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"];

@@ -5,17 +5,14 @@
 //! us of those copies or drops, so no ordering of ours could. While the pool is on, a further queue
 //! is therefore the shared one again; where it cannot be, the pool is switched off first.
 
-use std::sync::atomic::Ordering;
+pub(crate) use controller::set_limits_to_zero;
 
-use super::Context;
-use super::switch::Switch;
-use super::tracked::TrackedQueue;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ocl;
 use crate::ocl::prelude::*;
 
 /// Follows OpenCV's own rule.
-pub(super) fn starts_on(device: &ocl::Device) -> Result<bool> {
+pub(crate) fn starts_on(device: &ocl::Device) -> Result<bool> {
     let by_default = device.is_intel()?;
     let is_on = |name| std::env::var(name).map_or(by_default, |limit| !is_zero(&limit));
     Ok(is_on("OPENCV_OPENCL_BUFFERPOOL_LIMIT") || is_on("OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT"))
@@ -24,29 +21,6 @@ pub(super) fn starts_on(device: &ocl::Device) -> Result<bool> {
 /// A size may have a unit, as in `128Mb`.
 fn is_zero(size: &str) -> bool {
     size.trim_end_matches(char::is_alphabetic).parse() == Ok(0u64)
-}
-
-impl Context {
-    /// Whether OpenCV may hand a freed buffer to a new image while a command still uses it.
-    pub(crate) fn pool_is_on(&self) -> bool {
-        self.0.pool_is_on.load(Ordering::Acquire)
-    }
-
-    /// Switches this context's pool off for good, so that `queue` can run beside the shared queue.
-    pub(super) fn end_pool_for(&self, queue: &TrackedQueue) -> Result<()> {
-        if !self.pool_is_on() {
-            return Ok(());
-        }
-        // OpenCV can have two objects, each with its pool, for one `cl_context`.
-        for queue in [&self.0.home, queue] {
-            let _bound = Switch::to(queue)?;
-            // SAFETY: the thread has just been bound to a context.
-            unsafe { controller::set_limits_to_zero() }.ok_or(Error::BufferPool)?;
-        }
-        log::info!("OpenCV's buffer pool is now off in {self:?}, which has a second queue");
-        self.0.pool_is_on.store(false, Ordering::Release);
-        Ok(())
-    }
 }
 
 /// `cv::BufferPoolController` is public, but the `opencv` crate leaves it out. It is reached by the

@@ -5,19 +5,15 @@
 //! may change which copy is in use runs alone.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::exit::drain;
+use super::pocl_queues::{self, drain};
 use crate::error::Result;
 
 /// Forgetting costs only a wait.
 const MOST_REMEMBERED: usize = 4096;
 
-static QUEUES: AtomicUsize = AtomicUsize::new(0);
-/// Launches on a lone queue are not followed.
-static IS_OUTDATED: AtomicBool = AtomicBool::new(false);
 static IN_USE: Mutex<Option<HashMap<Variant, Grid>>> = Mutex::new(None);
 
 /// A kernel, in any context, with a work-group size.
@@ -31,35 +27,19 @@ pub(crate) struct Variant {
 /// A global size.
 type Grid = [usize; 3];
 
-/// One of PoCL's queues, for as long as it lives.
-pub(super) struct Counted(());
-
-impl Counted {
-    pub fn new() -> Self {
-        IS_OUTDATED.store(true, Ordering::SeqCst);
-        QUEUES.fetch_add(1, Ordering::SeqCst);
-        Self(())
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        QUEUES.fetch_sub(1, Ordering::SeqCst);
-    }
-}
-
 /// Calls `enqueue`, which queues this launch on one of PoCL's queues.
-pub(crate) fn launch(
+pub(crate) fn guarded(
     variant: Variant,
     grid: Grid,
     enqueue: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    if QUEUES.load(Ordering::SeqCst) < 2 {
+    if !pocl_queues::are_several() {
         return enqueue();
     }
     let mut in_use = IN_USE.lock();
     let in_use = in_use.get_or_insert_default();
-    if IS_OUTDATED.swap(false, Ordering::SeqCst) || in_use.len() == MOST_REMEMBERED {
+    // Launches on a lone queue are not followed, so what is known may be outdated.
+    if pocl_queues::take_has_new() || in_use.len() == MOST_REMEMBERED {
         in_use.clear();
     }
     let serves = |used: &Grid| match variant.local {
