@@ -15,6 +15,7 @@ use crate::primitives::gather::Gather;
 use crate::primitives::point::Step;
 use crate::primitives::reduce::Reduce;
 use crate::primitives::separable::Window;
+use crate::primitives::stencil::Stencil;
 use crate::primitives::tuning::Tuning;
 
 pub(crate) type Values = SmallVec<[Value; 2]>;
@@ -206,6 +207,12 @@ impl Builder {
     pub fn separable(&mut self, window: Window, src: Value) -> Result<Value> {
         let shape = self.shape(src).with_pixel(window.result);
         self.add(Primitive::Separable(window), &[src], shape)
+    }
+
+    /// `stencil` was made for the source's type.
+    pub fn stencil(&mut self, stencil: Stencil, src: Value) -> Result<Value> {
+        let shape = self.shape(src).with_pixel(self.pixel(src).with_scalar(stencil.result()));
+        self.add(Primitive::Stencil(stencil), &[src], shape)
     }
 
     /// One 64F pixel, from the terms where the mask is not zero.

@@ -241,6 +241,12 @@ impl<'a> Running<'_, 'a> {
                 Nested { first, second: Fused { before: None, windows, after: after.as_deref() } }
                     .run(self.job, src, dst)
             }
+            Kernel::Stencil { before, stencil, after } => {
+                let before =
+                    before.as_ref().map(|steps| self.chain(steps, Some(dst))).transpose()?;
+                let (src, after) = (self.image(&task.reads[0]), self.chain(after, Some(dst))?);
+                stencil.run(self.job, before.as_deref(), &after, src, dst)
+            }
             Kernel::Reduce { reduce, terms } => {
                 let terms = self.chain(terms, None)?;
                 reduce.store(self.job, &terms, sources, dst)
@@ -295,6 +301,7 @@ impl Task {
                 first.after.as_ref(),
                 second.as_ref().and_then(|own| own.after.as_ref()),
             ],
+            Kernel::Stencil { before, after, .. } => [before.as_ref(), Some(after), None],
             Kernel::Copy | Kernel::Custom(_) => [None; 3],
         };
         self.reads

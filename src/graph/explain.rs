@@ -54,7 +54,9 @@ impl Task {
                 let [launches, reads] = work.launches_and_reads();
                 (launches, reads * read)
             }
-            Kernel::Copy | Kernel::Map { .. } | Kernel::Windows { .. } => (1, read),
+            Kernel::Copy | Kernel::Map { .. } | Kernel::Windows { .. } | Kernel::Stencil { .. } => {
+                (1, read)
+            }
         };
         Cost { stages: self.names(), result, launches, bytes: bytes + result.bytes() }
     }

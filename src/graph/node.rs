@@ -10,7 +10,8 @@ use crate::primitives::Custom;
 use crate::primitives::gather::Gather;
 use crate::primitives::point::Step;
 use crate::primitives::reduce::Reduce;
-use crate::primitives::separable::Window;
+use crate::primitives::separable::{Frame, Window};
+use crate::primitives::stencil::Stencil;
 
 /// A node's place in its graph. Each comes after its sources.
 pub(crate) type Value = usize;
@@ -46,6 +47,7 @@ pub(super) enum Primitive {
     /// The channels of each image of this many rows, one under another.
     Planar(usize),
     Separable(Window),
+    Stencil(Stencil),
     /// Its sources are the terms, and perhaps a mask.
     Reduce(Reduce),
     Custom(Arc<dyn Custom>),
@@ -82,6 +84,15 @@ impl Node {
 
     pub fn window(&self) -> Option<&Window> {
         if let Primitive::Separable(window) = &self.primitive { Some(window) } else { None }
+    }
+
+    pub fn stencil(&self) -> Option<&Stencil> {
+        if let Primitive::Stencil(stencil) = &self.primitive { Some(stencil) } else { None }
+    }
+
+    /// Of a window or a stencil.
+    pub fn frame(&self) -> Option<&Frame> {
+        self.window().map(|window| &window.frame).or(self.stencil().map(Stencil::frame))
     }
 
     /// The sources whose pixels line up with its own, and any table.

@@ -32,7 +32,8 @@ pub(super) enum Work {
         gather: Option<Value>,
         steps: Group,
     },
-    /// The leaves of `after` are the windows. Those of `between` are earlier ones that feed them.
+    /// The leaves of `after` are the windows, or one stencil. Those of `between` are earlier
+    /// windows that feed them.
     Windows {
         before: Group,
         between: Option<Group>,
@@ -104,9 +105,10 @@ pub(super) fn plan(nodes: &[Node], results: &[Value], tuning: &Tuning) -> Vec<Pa
             Primitive::Planar(_) => {
                 (Work::Map { gather: None, steps: Group::empty(sources[0]) }, sources.clone())
             }
-            Primitive::Point { .. } | Primitive::Gather(_) | Primitive::Separable(_) => {
-                planner.fuse(value)
-            }
+            Primitive::Point { .. }
+            | Primitive::Gather(_)
+            | Primitive::Separable(_)
+            | Primitive::Stencil(_) => planner.fuse(value),
         };
         let pass = Pass { work, reads, writes: value };
         needed.extend(
@@ -200,13 +202,14 @@ impl Planner<'_> {
 
     fn ends_windows(&self, group: &Group) -> bool {
         let first = group.leaves[0];
-        let Some(window) = self[first].window() else { return false };
         let shares = |&other: &Value| {
+            let windows = self[first].window().zip(self[other].window());
             self[other].sources == self[first].sources
-                && self[other].window().is_some_and(|other| window.shares_a_pass_with(other))
+                && windows.is_some_and(|(first, other)| first.shares_a_pass_with(other))
         };
         let last = *group.steps.last().unwrap_or(&first);
-        group.leaves.len() <= MOST_WINDOWS
+        self[first].frame().is_some()
+            && group.leaves.len() <= MOST_WINDOWS
             && group.leaves[1..].iter().all(shares)
             && self.owns_its_leaves(group)
             && (self.is_gray(first) && self.is_gray(last) || self.treats_channels_alike(group))
@@ -231,11 +234,11 @@ impl Planner<'_> {
     fn steps_before(&self, windows: &[Value]) -> Group {
         let source = self[windows[0]].sources[0];
         let group = self.group(source);
-        let takes_steps =
-            |window: &Window| !window.has_centre() && window.height() <= TALLEST_WITH_STEPS_BEFORE;
+        let first = &self[windows[0]];
         // At the end of an earlier pass the steps run once a pixel, with no overlap between tiles.
         let fits = self.is_only_for(source, windows)
-            && self[windows[0]].window().is_some_and(takes_steps)
+            && first.frame().is_some_and(|frame| frame.size[1] <= TALLEST_WITH_STEPS_BEFORE)
+            && !first.window().is_some_and(Window::has_centre)
             && group.leaves.len() == 1
             && (self.is_gray(source) || self.treats_channels_alike(&group))
             && !self.ends_a_gather(&group)

@@ -17,6 +17,7 @@ use crate::primitives::gather::Gather;
 use crate::primitives::point::Chain;
 use crate::primitives::reduce::Reduce;
 use crate::primitives::separable::Window;
+use crate::primitives::stencil::Stencil;
 use crate::primitives::tuning::Tuning;
 
 /// It holds for any images of the shapes that it was made for.
@@ -67,6 +68,7 @@ pub(super) enum Kernel {
     Copy,
     Map { gather: Option<Gather>, steps: Steps, plane_rows: Option<usize> },
     Windows { before: Option<Steps>, first: Windows, second: Option<Windows> },
+    Stencil { before: Option<Steps>, stencil: Stencil, after: Steps },
     Reduce { reduce: Reduce, terms: Steps },
     Custom(Arc<dyn Custom>),
 }
@@ -183,6 +185,7 @@ fn needs_doubles(nodes: &[Node], node: &Node, is_on_host: bool) -> bool {
     images.any(|image| image.desc.shape.pixel.scalar == Double)
         || node.step().is_some_and(|step| step.function.code.work == Double)
         || matches!(&node.primitive, Primitive::Custom(work) if work.needs_doubles())
+        || node.stencil().is_some_and(|stencil| stencil.work() == Double)
         || node.window().is_some_and(Window::needs_doubles)
 }
 
@@ -192,7 +195,7 @@ fn margin(nodes: &[Node], pass: &Pass) -> [usize; 2] {
         // The result of earlier steps is an image of its own, with nothing around it.
         Work::Windows { before, between, after } if before.steps.is_empty() => {
             let first = between.as_ref().unwrap_or(after).leaves[0];
-            nodes[first].window().map_or([0, 0], |window| window.frame.margin())
+            nodes[first].frame().map_or([0, 0], |frame| frame.margin())
         }
         _ => [0, 0],
     }
@@ -288,11 +291,19 @@ impl Places<'_> {
                 let steps = self.steps(steps, gather.is_some() || plane_rows.is_some());
                 Kernel::Map { gather, steps, plane_rows }
             }
-            (Work::Windows { before, between, after }, _) => Kernel::Windows {
-                before: (!before.steps.is_empty()).then(|| self.steps(before, false)),
-                first: self.windows(between.as_ref().unwrap_or(after), between.is_some()),
-                second: between.as_ref().map(|_| self.windows(after, false)),
-            },
+            (Work::Windows { before, between, after }, _) => {
+                let before = (!before.steps.is_empty()).then(|| self.steps(before, false));
+                match self.nodes[after.leaves[0]].stencil().cloned() {
+                    Some(stencil) => {
+                        Kernel::Stencil { before, stencil, after: self.steps(after, false) }
+                    }
+                    None => Kernel::Windows {
+                        before,
+                        first: self.windows(between.as_ref().unwrap_or(after), between.is_some()),
+                        second: between.as_ref().map(|_| self.windows(after, false)),
+                    },
+                }
+            }
             (Work::Reduce { terms }, &Primitive::Reduce(reduce)) => {
                 let has_mask = pass.reads.len() > terms.leaves.len();
                 Kernel::Reduce {

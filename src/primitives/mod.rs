@@ -5,6 +5,7 @@
 //! | [`point`] | a C function of values or whole pixels |
 //! | [`gather`] | where each result lies in the source |
 //! | [`separable`] | weights or a combiner, across and down |
+//! | [`stencil`] | a C function of the values around each |
 //! | [`reduce`] | the point steps that make its terms, and a combiner |
 //! | [`scan`] | an operator |
 //! | [`Custom`] | whole kernels |
@@ -17,6 +18,7 @@ pub mod point;
 pub mod reduce;
 pub mod scan;
 pub mod separable;
+pub mod stencil;
 pub mod template;
 pub mod tuning;
 

@@ -54,6 +54,10 @@ pub(crate) struct Tuning {
     /// The taps, for each compute unit, up to which a wide window takes one launch.
     pub taps_in_one_launch: usize,
 
+    /// A stencil is as wide as a short window. These are a work-item's rows, and the work-items
+    /// down a group, by whether its values have 1, 2 or more bytes.
+    pub stencil_heights: [[usize; 2]; 3],
+
     /// The rows of one integral band.
     pub integral_rows: usize,
     /// The work-items that scan each of its rows.
@@ -89,6 +93,7 @@ impl Tuning {
         sides_in_one_pass: [12, 20, 24],
         kept_rows: 15,
         taps_in_one_launch: 300_000,
+        stencil_heights: [[8, 4], [6, 4], [4, 8]],
         integral_rows: 9,
         integral_runs: 40,
         integral_share: 2,
@@ -115,6 +120,7 @@ impl Tuning {
         sides_in_one_pass: [0; 3],
         kept_rows: 31,
         taps_in_one_launch: 0,
+        stencil_heights: [[32, 1]; 3],
         ..Self::GPU
     };
 

@@ -54,11 +54,7 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
 #define CENTRE(i) 0
 #endif
 
-// Where sums of bytes fit 16 bits, a GPU keeps two in each word and halves its work. The two are
-// for the values 0 and 2, or 1 and 3, of each four.
-#define TOTALS (PAIRED ? STORE_SPAN / 2 : STORE_SPAN)
-#define VALUE_OF(total) (PAIRED ? (total) / 2 * 4 + (total) % 2 : (total))
-#define TOTAL_OF(value) (PAIRED ? (value) / 4 * 2 + (value) % 2 : (value))
+// Sums of bytes are PAIRED where they fit 16 bits.
 #define PART_OF(total, value) (!PAIRED ? (total) : (SUM)((value) & 2 ? (uint)(total) >> 16 : (uint)(total) & 0xffff))
 
 #define PASS_RESULT(w) results + w,
@@ -99,17 +95,6 @@ INLINE uchar sauvola(ulong total, uchar centre, Numbers p) {
         READ_CENTRE(x, y)                        \
         FINISH_ROW(r, x, y, count, total)        \
     }
-
-// Over whole vectors, so that no loop has a slow remainder. The values past `count` are junk.
-#define EACH_OF(i, most, count) EACH(i, most, DIVIDE_UP(count, LANES) * LANES)
-
-// The distance between taps. If a CPU's compiler knew it, it would carry each loaded value on to
-// the next pixel and then fail to vectorise the loop.
-#if COOPERATIVE
-#define TAP_STRIDE CN
-#else
-#define TAP_STRIDE (CN + (rows >> 31))
-#endif
 
 // For a CPU's thread: the `totals` of KX `values` without weights. `level` holds windows of 1, 2,
 // 4... pixels in turn, and the binary digits of KX pick some.

@@ -24,7 +24,7 @@ pub(crate) const MOST_WINDOWS: usize = 2;
 
 /// A source as `WINDOW_INPUT` takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Bordered<'a> {
+pub(crate) struct Bordered<'a> {
     pub region: View<'a>,
     /// What is done to each pixel as it is loaded.
     pub before: Option<&'a Chain>,
@@ -67,6 +67,18 @@ impl<'a> Bordered<'a> {
             span * self.region.shape().pixel.channels / self.pixel().channels,
             tuning,
         )
+    }
+
+    /// Adds `WINDOW_INPUT`. `fill` is its own, encoded in the type that the window sees.
+    pub fn pass<'b>(&'b self, arguments: &mut Arguments<'b>, fill: &'b [u8]) {
+        arguments
+            .image(self.region.mem, self.region.layout.step, self.origin, self.end)
+            .value(&self.bounds)
+            .slot(Slot::Int(self.border))
+            .slot(Slot::Bytes(fill));
+        if let Some(before) = self.before {
+            before.pass(arguments);
+        }
     }
 
     /// With the origin further left, by a number of pixels that keeps it as aligned.
@@ -135,14 +147,7 @@ impl WindowLaunch<'_> {
         let fill = encode(&src.fill, src.pixel().scalar);
         let table = self.send(job, weights)?;
         let mut arguments = Arguments::default();
-        arguments
-            .image(src.region.mem, src.region.layout.step, src.origin, src.end)
-            .value(&src.bounds)
-            .slot(Slot::Int(src.border))
-            .slot(Slot::Bytes(&fill));
-        if let Some(before) = src.before {
-            before.pass(&mut arguments);
-        }
+        src.pass(&mut arguments, &fill);
         arguments
             .output(self.dst)
             .int(self.dst.shape().row_values())

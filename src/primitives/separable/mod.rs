@@ -13,8 +13,10 @@ mod window;
 
 pub(crate) use accumulation::{Accumulation, Bounds, Finish, Lift, Numbers, headroom};
 pub(crate) use frame::{CENTRE, Frame};
-pub(crate) use launch::MOST_WINDOWS;
+pub(crate) use launch::{Bordered, MOST_WINDOWS};
 pub(crate) use linear::Linear;
 pub(crate) use nested::Nested;
 pub(crate) use passes::Fused;
+pub(crate) use templates::{write_border, write_rows};
+pub(crate) use tile::Tile;
 pub(crate) use window::Window;

@@ -172,10 +172,7 @@ impl Fused<'_> {
             shared: pass.shared(src, tile.store, tuning),
             second: None,
         })?;
-        let [across, down] = tile.share();
-        let groups = [shape.row_values().div_ceil(across), shape.rows.div_ceil(down)];
-        let range = Range::of_groups(groups, tile.group);
-        pass.launch(job, &kernels[0], range, src, &in_a_row(weights), None)
+        pass.launch(job, &kernels[0], tile.range(shape), src, &in_a_row(weights), None)
     }
 
     /// `row_window.cl`.

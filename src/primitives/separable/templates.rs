@@ -55,20 +55,44 @@ impl CommonCode {
         is_paired: bool,
     ) -> ProgramBuilder<'a> {
         let mut program = self.store.write(program);
-        if let Some(before) = &self.before {
-            program = before.write(program, "before").define("WIDEST_VALUE", before.widest_value());
-        }
         if let Some(after) = &self.after {
             program = after.write(program, "after").define("RESULTS(DO)", after.each_input());
         }
-        self.arithmetic
-            .write(program, tuning, is_paired)
-            .define("HAS_BEFORE", self.before.is_some())
+        write_border(self.arithmetic.write(program, tuning, is_paired), self.before.as_ref())
             .define("HAS_AFTER", self.after.is_some())
             .define("CENTRE_ALIGNMENT", self.centre_alignment)
             .source(kernel_file!("primitives/separable/window_steps.cl"))
-            .source(kernel_file!("primitives/separable/border.cl"))
     }
+}
+
+/// Adds what a kernel needs to take `WINDOW_INPUT`, once `SRC`, `CN` and `IS_CONSTANT` are defined.
+pub(crate) fn write_border<'a>(
+    mut program: ProgramBuilder<'a>,
+    before: Option<&Code>,
+) -> ProgramBuilder<'a> {
+    if let Some(before) = before {
+        program = before.write(program, "before").define("WIDEST_VALUE", before.widest_value());
+    }
+    program
+        .define("HAS_BEFORE", before.is_some())
+        .source(kernel_file!("primitives/separable/row_loops.cl"))
+        .source(kernel_file!("primitives/separable/border.cl"))
+}
+
+/// Adds `load_row`, for a frame of this size and anchor.
+pub(crate) fn write_rows(
+    program: ProgramBuilder<'_>,
+    size: [usize; 2],
+    anchor: [usize; 2],
+    chunk_bytes: usize,
+) -> ProgramBuilder<'_> {
+    program
+        .redefine("KX", size[0])
+        .redefine("KY", size[1])
+        .redefine("AX", anchor[0])
+        .redefine("AY", anchor[1])
+        .redefine("CHUNK_WORDS", words(chunk_bytes))
+        .source(kernel_file!("primitives/separable/source_rows.cl"))
 }
 
 /// Where the taps of windows over one source lie.
@@ -92,13 +116,10 @@ impl Taps {
     fn write<'a>(&self, program: ProgramBuilder<'a>, chunk_bytes: usize) -> ProgramBuilder<'a> {
         let program = ["X", "Y"].into_iter().enumerate().fold(program, |program, (axis, name)| {
             program
-                .redefine(&format!("K{name}"), self.size[axis])
-                .redefine(&format!("A{name}"), self.anchor[axis])
                 .redefine(&format!("WEIGHTED_{name}"), self.folds[axis].is_some())
                 .redefine(&format!("FOLDS_{name}"), self.folds[axis].unwrap_or(0))
         });
-        program
-            .redefine("CHUNK_WORDS", words(chunk_bytes))
+        write_rows(program, self.size, self.anchor, chunk_bytes)
             .source(kernel_file!("primitives/separable/window_rows.cl"))
     }
 }
@@ -143,19 +164,11 @@ impl Template for Narrow {
         let is_paired = |of: &Arithmetic| tile.can_pair && of.steps.can_pair(of.src.scalar);
         let chunk_bytes = |of: &Arithmetic| tile.chunk * of.src.scalar.size();
         let program = shared.write(program, tuning, is_paired(&shared.arithmetic));
-        let mut program = self
-            .taps
-            .write(program, chunk_bytes(&shared.arithmetic))
-            .define("GROUP_X", tile.group[0])
-            .define("GROUP_Y", tile.group[1])
-            .define("SRC_ALIGNMENT", self.alignment)
+        let program = self.taps.write(program, chunk_bytes(&shared.arithmetic));
+        let mut program = tile
+            .write(program, self.alignment, tuning)
             .define("DOWNWARD", tile.downward as usize)
-            .define("SHARED_BLOCKS", tile.shared_blocks)
-            .define("SPAN", tile.store.span)
-            .define("ROWS", tile.store.rows);
-        if tuning.cooperative {
-            program = program.source(kernel_file!("primitives/separable/window_tile.cl"));
-        }
+            .define("SHARED_BLOCKS", tile.shared_blocks);
         if let Some(Second { between, taps, arithmetic }) = &self.second {
             program = between
                 .write(program, "between")

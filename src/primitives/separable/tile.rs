@@ -1,11 +1,14 @@
-//! The shape of a work-group's share in `window.cl`.
+//! The shape of a work-group's share in `window.cl`, or in a stencil.
 
 use super::accumulation::Accumulation;
 use super::frame::Frame;
-use crate::memory::{Job, View};
+use crate::kernel::Range;
+use crate::memory::{Job, Shape, View};
 use crate::pixel::PixelType;
 use crate::primitives::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS};
+use crate::primitives::template::kernel_file;
 use crate::primitives::tuning::Tuning;
+use crate::program::ProgramBuilder;
 
 /// With no more local memory than this, several work-groups run at once.
 const ROOMY_BYTES: usize = 32 << 10;
@@ -19,8 +22,8 @@ pub(super) enum Downward {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Tile {
-    pub downward: Downward,
+pub(crate) struct Tile {
+    pub(super) downward: Downward,
     /// Work-items across, and down.
     pub group: [usize; 2],
     /// Each one's span and rows.
@@ -34,8 +37,8 @@ pub(super) struct Tile {
 }
 
 impl Tile {
-    /// The tuning's shape, made narrower and then lower until it fits the device.
-    pub fn choose(
+    /// For a window.
+    pub(super) fn choose(
         job: &Job<'_>,
         frame: &Frame,
         is_weighted: bool,
@@ -43,15 +46,14 @@ impl Tile {
         steps: &Accumulation,
         dst: &View,
     ) -> Option<Self> {
-        let (tuning, device) = (Tuning::of(job), job.device());
-        let height = frame.size[1];
+        let (tuning, height) = (Tuning::of(job), frame.size[1]);
         let is_tall = height > tuning.longest_short_window(is_weighted);
         let downward = match is_weighted {
             true if height > tuning.kept_rows => Downward::Accumulated,
             false if is_tall => Downward::Shared,
             _ => Downward::Kept,
         };
-        let ([mut span, mut rows], mut group) = match is_tall {
+        let ([mut span, mut rows], group) = match is_tall {
             true => (tuning.tall_window_span, tuning.tall_window_group),
             false => (tuning.window_span, tuning.window_group),
         };
@@ -66,31 +68,50 @@ impl Tile {
             Downward::Kept if is_light => rows = tuning.light_window_rows,
             Downward::Kept => {}
         }
+        let mut shared_blocks = 0;
+        if tuning.cooperative {
+            // Wide totals leave registers for fewer.
+            span = span.min(WIDEST_ACCESS / (steps.sum.size() / 2).max(1));
+            if downward == Downward::Shared && height / rows > 2 {
+                shared_blocks = height / rows - 1;
+            }
+        }
+        let shared_bytes = |span: usize, group: [usize; 2]| {
+            let is_paired = span >= 4 && steps.can_pair(src.scalar);
+            let block_bytes = group[0] * span * steps.sum.size().max(if is_paired { 2 } else { 4 });
+            usize::from(shared_blocks > 0) * (group[1] + shared_blocks) * block_bytes
+        };
+        let tile = Self::fitted(job, frame, src, dst, [span, rows], group, shared_bytes)?;
+        Some(Self { downward, shared_blocks, ..tile })
+    }
+
+    /// The shape that is wished for, made narrower and then lower until it fits the device.
+    /// `further_bytes` gives any other local memory that the kernel takes for a span and a group.
+    pub fn fitted(
+        job: &Job<'_>,
+        frame: &Frame,
+        src: PixelType,
+        dst: &View,
+        [mut span, rows]: [usize; 2],
+        mut group: [usize; 2],
+        further_bytes: impl Fn(usize, [usize; 2]) -> usize,
+    ) -> Option<Self> {
+        let (tuning, device) = (Tuning::of(job), job.device());
+        let (downward, shared_blocks) = (Downward::Kept, 0);
         if !tuning.cooperative {
             let store = Store::new(dst, span, rows, 1, tuning);
-            return Some(Self {
-                downward,
-                group,
-                store,
-                chunk: 1,
-                shared_blocks: 0,
-                can_pair: false,
-            });
+            return Some(Self { downward, group, store, chunk: 1, shared_blocks, can_pair: false });
         }
 
-        // A span is whole words and at most one vector; with wide totals it is less, for registers.
+        // A span is whole words and at most one vector.
         let (from, to) = (src.scalar.size(), dst.shape().pixel.scalar.size());
         let narrowest = (4 / to).max(1);
-        span = span.min(WIDEST_ACCESS / from.max(to).max(steps.sum.size() / 2)).max(narrowest);
+        span = span.min(WIDEST_ACCESS / from.max(to)).max(narrowest);
         loop {
             let chunk = span.max(4 / from);
             let store = Store::new(dst, span, rows, group[0] * group[1], tuning);
-            let blocks = if downward == Downward::Shared { height / rows - 1 } else { 0 };
-            let shared_blocks = if blocks > 1 { blocks } else { 0 };
-            let is_paired = span >= 4 && steps.can_pair(src.scalar);
-            let block_bytes = group[0] * span * steps.sum.size().max(if is_paired { 2 } else { 4 });
             let bytes = source_bytes(frame, src, chunk, [group[0] * span, group[1] * rows])
-                + usize::from(shared_blocks > 0) * (group[1] + shared_blocks) * block_bytes
+                + further_bytes(span, group)
                 + store.local_bytes();
 
             // Narrower spans cost little, so they are the first thing to give up.
@@ -118,7 +139,7 @@ impl Tile {
     }
 
     /// One shape for two short windows in turn, each with its source's type and its steps.
-    pub fn for_two(
+    pub(super) fn for_two(
         job: &Job<'_>,
         windows: [(&Frame, PixelType, &Accumulation); 2],
         has_siblings: bool,
@@ -154,6 +175,31 @@ impl Tile {
     /// The values across, and the rows, that one work-group covers.
     pub fn share(&self) -> [usize; 2] {
         [self.group[0] * self.store.span, self.group[1] * self.store.rows]
+    }
+
+    /// The work-groups that cover `dst`.
+    pub fn range(&self, dst: Shape) -> Range {
+        let [across, down] = self.share();
+        Range::of_groups([dst.row_values().div_ceil(across), dst.rows.div_ceil(down)], self.group)
+    }
+
+    /// Completes `BEGIN_ROWS`, for a source whose chunks have this alignment.
+    pub fn write<'a>(
+        &self,
+        program: ProgramBuilder<'a>,
+        alignment: usize,
+        tuning: &Tuning,
+    ) -> ProgramBuilder<'a> {
+        let program = program
+            .define("GROUP_X", self.group[0])
+            .define("GROUP_Y", self.group[1])
+            .define("SRC_ALIGNMENT", alignment)
+            .define("SPAN", self.store.span)
+            .define("ROWS", self.store.rows);
+        match tuning.cooperative {
+            true => program.source(kernel_file!("primitives/separable/window_tile.cl")),
+            false => program,
+        }
     }
 }
 
