@@ -50,6 +50,7 @@ pub mod comparisons;
 pub mod geometry;
 pub mod histograms;
 pub mod linear;
+pub mod median;
 pub mod morphology;
 pub mod operands;
 pub mod reductions;
@@ -61,6 +62,7 @@ pub fn all() -> Vec<&'static Case> {
         scans::CASES,
         boxes::CASES,
         morphology::CASES,
+        median::CASES,
         binarize::CASES,
         linear::CASES,
         histograms::CASES,

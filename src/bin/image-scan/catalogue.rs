@@ -60,6 +60,7 @@ pub const STAGES: &[Row] = &[
     Row("equalize", "", "the histogram made flat", |_| planned(Tone, Stage::equalize_hist)),
     Row("box", "K", "the KxK mean", blur),
     Row("gaussian", "K", "a KxK Gaussian blur", gaussian),
+    Row("median", "K", "the KxK median; K is 1 or 3", median),
     Row("separable", "W,...", "the same weights along rows and down columns", separable),
     Row("sobel", "DX,DY", "a 3x3 derivative: 16S of an 8-bit image, otherwise 32F", sobel),
     Row("magnitude", "", "the length of the 3x3 Sobel gradient, as 32F", |_| planned(Tone, magnitude)),
@@ -218,6 +219,11 @@ fn sauvola(values: &[&str]) -> Result<Operation> {
 fn blur(values: &[&str]) -> Result<Operation> {
     let side = side(values[0])?;
     planned(Carries, move |src| src.blur(Size::new(side, side), CENTRE, BORDER_DEFAULT))
+}
+
+fn median(values: &[&str]) -> Result<Operation> {
+    let side = choice(values[0], &[("1", 1), ("3", 3)])?;
+    planned(Carries, move |src| src.median_blur(side))
 }
 
 fn gaussian(values: &[&str]) -> Result<Operation> {
