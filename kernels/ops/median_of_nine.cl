@@ -1,3 +1,5 @@
+INLINE In lesser(In a, In b) { return LESSER(a, b); }
+INLINE In greater(In a, In b) { return GREATER(a, b); }
 INLINE In least(In a, In b, In c) { return lesser(lesser(a, b), c); }
 INLINE In greatest(In a, In b, In c) { return greater(greater(a, b), c); }
 INLINE In middle(In a, In b, In c) { return greater(lesser(a, b), lesser(greater(a, b), c)); }

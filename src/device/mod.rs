@@ -100,9 +100,6 @@ pub struct Device {
     pub pci_address: Option<String>,
     /// Its OpenCL extensions.
     pub extensions: Vec<String>,
-    /// The generation of an NVIDIA GPU: its major compute capability.
-    #[serde(skip)]
-    pub(crate) nvidia_generation: Option<u32>,
 }
 
 impl Device {
@@ -143,9 +140,6 @@ impl Device {
             images: device.image_support()?,
             uuid: uuid.map(Uuid::from_bytes).filter(|id| !id.is_nil()).map(|id| id.to_string()),
             pci_address: pci_address(device, has),
-            nvidia_generation: has("cl_nv_device_attribute_query")
-                .then(|| device.compute_capability_major_nv().ok())
-                .flatten(),
             extensions,
         })
     }

@@ -170,7 +170,6 @@ pub(super) mod tests {
             images: true,
             uuid: None,
             pci_address: None,
-            nvidia_generation: None,
             extensions: Vec::new(),
         }
     }

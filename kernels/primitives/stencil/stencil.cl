@@ -2,24 +2,25 @@
 //
 // A work-item makes ROWS spans of SPAN values, as in `window.cl`, whose loads, borders and stores
 // these are. It keeps the source rows of one block of results, and calls the function for each
-// column. This follows `tile.cl`, and expects:
+// column. Expects `tile.cl`, `window_tile.cl` on a GPU, and:
 //
 //   compute(tile, results, numbers)   the operation's function, whose numbers are of type NUMBER
-//   after                             a chain from each RESULT to DST
+//   after                             a chain from each Out to DST
+//   GROUP_X, GROUP_Y                  the work-group
 
 #define KEPT_ROWS (KY + BLOCK_ROWS - 1)
 // On a CPU each has room for the junk in a last vector, and starts on a whole one.
 #define KEPT_LENGTH (COOPERATIVE ? REACH : (REACH / LANES + 2) * LANES)
 
 // The block whose source rows start at `first` in the ring.
-INLINE void compute_block(Out results[BLOCK_ROWS][TOTALS], LOADED ring[KEPT_ROWS][KEPT_LENGTH], int first,
+INLINE void compute_block(Out results[BLOCK_ROWS][SPAN], LOADED ring[KEPT_ROWS][KEPT_LENGTH], int first,
                           int count, int stride, __constant NUMBER* numbers) {
     const LOADED* rows[KEPT_ROWS];
     UNROLL for (int k = 0; k < KEPT_ROWS; ++k) rows[k] = ring[(first + k) % KEPT_ROWS] + BEFORE;
-    EACH_OF(i, TOTALS, count) {
+    EACH_OF(i, SPAN, count) {
         Tile tile;
         tile.stride = stride;
-        UNROLL for (int k = 0; k < KEPT_ROWS; ++k) tile.rows[k] = rows[k] + VALUE_OF(i);
+        UNROLL for (int k = 0; k < KEPT_ROWS; ++k) tile.rows[k] = rows[k] + i;
         Out column[BLOCK_ROWS];
         compute(tile, column, numbers);
         UNROLL for (int r = 0; r < BLOCK_ROWS; ++r) results[r][i] = column[r];
@@ -35,7 +36,7 @@ void stencil(WINDOW_INPUT, OUTPUT(dst), int width, int rows, __constant NUMBER* 
     BEGIN_STORE
     BEGIN_ROWS(source)
     PER_SPAN(LOADED, ring[KEPT_ROWS][KEPT_LENGTH]) = {{0}};
-    PER_SPAN(Out, results[BLOCK_ROWS][TOTALS]);
+    PER_SPAN(Out, results[BLOCK_ROWS][SPAN]);
 
     ROW_LOOP for (int j = 0; j < ROWS + KY - 1; ++j) {
         load_row(ring[j % KEPT_ROWS], source, j);
@@ -45,19 +46,10 @@ void stencil(WINDOW_INPUT, OUTPUT(dst), int width, int rows, __constant NUMBER* 
         ROW_LOOP for (int r = 0; r < BLOCK_ROWS; ++r) {
             int y = top + first + r;
             if (!COOPERATIVE && y >= rows) return;
-#if PAIRED
-            // By way of whole words, which the store then takes as they are.
-            union { uint words[SPAN / 4]; uchar at[SPAN]; } bytes;
-            UNROLL for (int i = 0; i < SPAN / 4; ++i) bytes.words[i] = results[r][2 * i] + results[r][2 * i + 1] * 256;
-            const uchar* row = bytes.at;
-#else
-            const Out* row = results[r];
-#endif
             SPAN_TO_STORE(out, x, y)
             EACH(i, SPAN, count) {
-                RESULT result = row[i];
                 DST value;
-                after(&result, &value, after_table, &after_numbers);
+                after(&results[r][i], &value, after_table, &after_numbers);
                 out[i] = value;
             }
             PUT(out, first + r, x, y)

@@ -51,7 +51,7 @@ fn median_of_nine(graph: &mut Builder, integers: Value) -> Result<Value> {
     let frame = Frame::new(graph.origin.name, Size::new(3, 3), CENTRE, border)?;
     let function = Function::new(kernel_file!("ops/median_of_nine.cl"), Int);
     let stencil = Stencil::new(function, frame, graph.pixel(integers).scalar);
-    graph.stencil(stencil.in_blocks_of(2).only_picking(), integers)
+    graph.stencil(stencil.in_blocks_of(2), integers)
 }
 
 /// From floats to integers in the same order, or back.

@@ -12,9 +12,8 @@
 //! | `Out* results` | a block to fill: one result, or [several](Stencil::in_blocks_of) going down |
 //! | a number's name | that number, or as `__constant Work*` all of that name |
 //!
-//! `lesser` and `greater` compare two of `In`. On a GPU the calls for neighbouring blocks are
-//! unrolled, so whatever they compute alike is computed once. On a CPU a call is one lane of a
-//! vector, so the function should not branch.
+//! On a GPU the calls for neighbouring blocks are unrolled, so whatever they compute alike is
+//! computed once. On a CPU a call is one lane of a vector, so the function should not branch.
 
 mod template;
 #[cfg(test)]
@@ -25,7 +24,7 @@ use std::sync::Arc;
 
 use opencv::core::BORDER_CONSTANT;
 
-use self::template::{StencilCode, ptx_pair};
+use self::template::StencilCode;
 use super::function::{Function, FunctionCode};
 use super::numbers::encode;
 use super::point::Chain;
@@ -45,7 +44,6 @@ pub(crate) struct Stencil {
     frame: Frame,
     result: ScalarType,
     block_rows: usize,
-    only_picks: bool,
 }
 
 impl Stencil {
@@ -54,18 +52,12 @@ impl Stencil {
         let mut numbers = Vec::new();
         function.encode(&mut numbers);
         let function = Arc::new(function.code);
-        Self { function, numbers, frame, result, block_rows: 1, only_picks: false }
+        Self { function, numbers, frame, result, block_rows: 1 }
     }
 
     /// Each call gives this many results, one under another, which can share their work.
     pub fn in_blocks_of(self, block_rows: usize) -> Self {
         Self { block_rows, ..self }
-    }
-
-    /// The function only picks among values, with `lesser`, `greater`, and sums in which all but
-    /// one cancel. A GPU can then give it two bytes in each `In`.
-    pub fn only_picking(self) -> Self {
-        Self { only_picks: true, ..self }
     }
 
     pub fn frame(&self) -> &Frame {
@@ -113,8 +105,6 @@ impl Stencil {
             is_constant: self.frame.border == BORDER_CONSTANT,
             tile,
             block_rows: self.block_rows,
-            is_paired: self.only_picks && tile.can_pair && pixel.scalar == ScalarType::UChar,
-            ptx_pair: ptx_pair(job.device()),
         })?;
 
         let fill = encode(&source.fill, pixel.scalar);

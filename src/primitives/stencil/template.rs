@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::device::Device;
 use crate::pixel::{PixelType, ScalarType};
 use crate::primitives::function::FunctionCode;
 use crate::primitives::point::Code;
@@ -24,19 +23,6 @@ pub(super) struct StencilCode {
     pub is_constant: bool,
     pub tile: Tile,
     pub block_rows: usize,
-    pub is_paired: bool,
-    pub ptx_pair: Option<&'static str>,
-}
-
-/// The type, as a C string, in which an NVIDIA GPU compares two pairs of bytes at once.
-pub(super) fn ptx_pair(device: &Device) -> Option<&'static str> {
-    let driver = || device.driver_version.split('.').next()?.parse::<u32>().ok();
-    match device.nvidia_generation? {
-        9.. if driver() >= Some(525) => Some("\"u16x2\""),
-        // As halves they are denormal, which these instructions keep.
-        8.. => Some("\"f16x2\""),
-        _ => None,
-    }
 }
 
 impl Template for StencilCode {
@@ -53,14 +39,11 @@ impl Template for StencilCode {
             .define("SRC", src.scalar)
             .define("CN", src.channels)
             .define("IS_CONSTANT", self.is_constant)
-            .define("HELD", if is_widened { ScalarType::Int } else { src.scalar })
-            .define("RESULT", after.inputs[0].scalar)
+            .define("In", if is_widened { ScalarType::Int } else { src.scalar })
+            .define("Out", after.inputs[0].scalar)
             .define("NUMBER", function.work)
             .define("BLOCK_ROWS", self.block_rows)
-            .define("PAIRED", self.is_paired);
-        if let Some(pair) = self.ptx_pair {
-            program = program.define("PTX_PAIR", pair);
-        }
+            .define("PAIRED", false);
         if self.before.is_none() {
             program = program.define("WIDEST_VALUE", src.scalar.size());
         }
