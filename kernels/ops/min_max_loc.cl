@@ -14,7 +14,7 @@ INLINE int key_of(float value) {
     int bits = as_int(value);
     return bits < 0 ? -(bits & INT_MAX) : bits;
 }
-#define TAKES_PART(i) (IS_COUNTED(i) & span0[i] == span0[i])
+#define TAKES_PART(i) (IS_COUNTED(i) & (span0[i] == span0[i]))
 #else
 #define key_of(value) (value)
 #define TAKES_PART(i) IS_COUNTED(i)
@@ -34,7 +34,7 @@ INLINE Partial join(Partial a, Partial b) {
     if (best_at < 0 || found relation best) {                                         \
         int first = PIXELS;                                                           \
         EACH(i, PIXELS, count) {                                                      \
-            int place = TAKES_PART(i) & key_of(span0[i]) == found ? i : PIXELS;      \
+            int place = (TAKES_PART(i) & (key_of(span0[i]) == found)) ? i : PIXELS;   \
             first = LESSER(first, place);                                             \
         }                                                                             \
         if (first < PIXELS) best = found, best_at = y * cols + x + first;             \

@@ -1,14 +1,20 @@
-// Helpers for every operation.
+// Helpers for every operation. Every program starts with this file and `load.cl`, and defines:
+//
+//   COOPERATIVE   1 where a work-group's items run side by side, as on a GPU; 0 where each is a thread
+//   LANES         the values that a CPU's compiler should put in one vector
+//   MAY_ALIAS     1 if the destination may be a source; it may be left out
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
 // Unrolling and vectorising are wishes, and wide vectors never cross a call that is not inlined.
+// A condition on a setting is constant by design.
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wunknown-warning-option"
 #pragma clang diagnostic ignored "-Wpass-failed"
 #pragma clang diagnostic ignored "-Wpsabi"
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
 #endif
 
 #define JOIN_NOW(a, b) a##b
@@ -26,8 +32,8 @@
 #define LESSER_NUMBER fmin
 #define GREATER_NUMBER fmax
 #else
-#define LESSER_NUMBER(a, b) ((b) < (a) | (a) != (a) ? (b) : (a))
-#define GREATER_NUMBER(a, b) ((b) > (a) | (a) != (a) ? (b) : (a))
+#define LESSER_NUMBER(a, b) ((((b) < (a)) | ((a) != (a))) ? (b) : (a))
+#define GREATER_NUMBER(a, b) ((((b) > (a)) | ((a) != (a))) ? (b) : (a))
 #endif
 
 #define PRAGMA(text) _Pragma(#text)

@@ -3,6 +3,8 @@
 // A work-item works on a span of neighbouring values. On a GPU a span is a few values in registers
 // and its loops are unrolled. On a CPU it is a long stretch of a row, read where it lies, and the
 // compiler vectorises its loops. READ and EACH hide the difference.
+//
+// Expects `common.cl`.
 
 // A GPU loads bytes one by one unless it knows their alignment, so spans of values are read as
 // aligned words. A span has `count` values of `type`, the first `before` of them ahead of `offset`,

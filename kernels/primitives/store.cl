@@ -7,6 +7,12 @@
 //   END_STORE(left, end, top)    once, by the whole work-group, which covers `left` to `end`
 //
 // They use `dst`, its `width` in values, and its `rows`.
+//
+// Expects DST, STORE_SPAN, STORE_ROWS, and:
+//   STORE_WORDS   the 32-bit words in a span
+//   STAGED        whether spans pass through local memory to become aligned words
+//   RAGGED        whether a row may end within a span that is not staged
+//   MOST_ITEMS    the largest work-group
 
 #if !COOPERATIVE
 

@@ -1,5 +1,7 @@
 // Prefix scans down columns, with the same steps as scan.cl. A work-item takes PIXELS columns of
 // a band of rows; columns here are channels.
+//
+// Expects DST, PIXELS, and what `scan.cl` does of SRC, SUM, IDENTITY, LIFT and EXCLUSIVE.
 
 #define BEGIN_BAND                                                                       \
     int x = (int)get_global_id(0) * PIXELS, band = get_global_id(1), top = band * band_rows; \

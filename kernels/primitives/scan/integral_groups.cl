@@ -6,6 +6,12 @@
 // SRC, COLUMN, SUM, DST: the types of a channel, a column's sum, a running sum and a result.
 // TERM(v): what is summed.
 // Columns here are channels: `width` is cols * CN. Those past it hold junk that is never stored.
+//
+// Expects those types, TERM, CN, ROWS, SRC_ALIGNMENT, and:
+//   ACROSS, DOWN   the work-group of `sum_bands`
+//   SHARE          the bands that each of its work-items sums at a time
+//   RUNS           the work-items that scan one row
+//   ALONE          whether `scan_bands` does without `sum_bands`
 
 #define SUM4 JOIN(SUM, 4)
 #define COLUMN4 JOIN(COLUMN, 4)

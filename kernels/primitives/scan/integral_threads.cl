@@ -6,6 +6,8 @@
 //
 // SRC, SUM, DST: the types of a channel, a running sum and a result. TERM(v): what is summed.
 // Columns here are channels: `width` is cols * CN.
+//
+// Expects those types, TERM, CN, ROWS in a band, and MASK, an integer type as wide as SUM.
 
 #define SUM16 JOIN(SUM, 16)
 

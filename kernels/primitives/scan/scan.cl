@@ -3,6 +3,14 @@
 // A line is cut into tiles, which never cross a row, and its tiles into chunks. `total_chunks`
 // combines each chunk; `scan_chunks` starts each from the totals before it. Order is kept
 // throughout, so COMBINE need only be associative. SUM holds a total, and IDENTITY is the empty one.
+//
+// Expects `store.cl`, `scan_steps.cl`, SUM, IDENTITY, and:
+//   SRC, CN, SRC_ALIGNMENT   the source's type, channels and known alignment
+//   PIXELS                   in one work-item's run
+//   LIFT                     how a value becomes a total
+//   COMMUTES                 whether COMBINE takes its totals in any order
+//   EXCLUSIVE                whether a result leaves out its own value
+//   COMPACTS                 whether the result is a list of places instead of totals
 
 #define RUN (PIXELS * CN)
 #define CHANNELS(c) UNROLL for (int c = 0; c < CN; ++c)

@@ -1,4 +1,9 @@
 // What a window sees past the edges of its source. Columns here are channels.
+//
+// Expects `row_loops.cl`, and:
+//   SRC, CN       the type and the channels that the window sees
+//   IS_CONSTANT   whether the border is a value, rather than pixels of the image
+//   HAS_BEFORE    whether the chain `before` makes those pixels from the source's
 
 typedef JOIN(SRC, 4) Fill;
 

@@ -2,6 +2,10 @@
 //
 // The work-group computes the first window, and then the chain `between`, for the whole of the
 // second window's tile. So tiles overlap, and the last work-items of each have no results.
+//
+// Expects what `window.cl` does, and:
+//   FIRST_RESULTS(DO)        the number of each source of `between`
+//   BETWEEN, BETWEEN_WORDS   the second window's SRC and CHUNK_WORDS
 
 typedef WEIGHT FirstWeight;
 typedef CHUNK_WORDS FirstWords;

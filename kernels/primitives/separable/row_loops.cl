@@ -1,4 +1,6 @@
 // The loops of windows and stencils, over rows and along spans.
+//
+// Expects `store.cl`, CN and PAIRED.
 
 #if COOPERATIVE
 #define ROW_LOOP UNROLL

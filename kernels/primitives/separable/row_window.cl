@@ -1,5 +1,7 @@
 // Wide windows of KX by 1, anchored at AX: the second pass, after `window` has combined the
 // columns into rows that are aligned. Columns here are channels, so taps are CN apart.
+//
+// Expects `window_steps.cl`, KX, AX, WEIGHTED_X, and ITEM_ROWS, the rows of a thread.
 
 #if COOPERATIVE
 

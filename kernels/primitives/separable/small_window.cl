@@ -3,6 +3,8 @@
 //
 // A work-item first combines one column downward, for each of its group's GROUP_Y rows. It then
 // combines those totals across, for four values of one row. Only the first MAKERS of a row do that.
+//
+// Expects `window_steps.cl`, KX, KY, AX, AY, GROUP_X, GROUP_Y, MAKERS, and whether taps are WEIGHTED.
 
 #define HALO ((KX - 1) * CN)
 #define QUADS (MAKERS + DIVIDE_UP(HALO, 4))

@@ -2,6 +2,10 @@
 //
 // `load_row` gives the REACH values of its row j, from BEFORE left of its span, with the border in
 // place. If PAIRED, each is a word with that byte and the next but one in its halves.
+//
+// Expects `border.cl`, SPAN, ROWS, GROUP_X, GROUP_Y, and:
+//   KX, KY, AX, AY   the frame's size and its anchor
+//   CHUNK_WORDS      the type in which a GPU loads: uint, uint2 or uint4
 
 #define BEFORE (AX * CN)
 #define AFTER ((KX - 1 - AX) * CN)

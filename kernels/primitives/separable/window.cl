@@ -2,6 +2,10 @@
 //
 // A work-item makes ROWS spans of SPAN values. It combines each source row across, into ROW_SUM,
 // and those rows down, into SUM. Columns here are channels.
+//
+// Expects `window_rows.cl`, `window_tile.cl` on a GPU, and:
+//   GROUP_X, GROUP_Y   the work-group
+//   SHARED_BLOCKS      the totals of ROWS rows that a work-item takes from those below it
 
 // The results of one work-group, and what more the kernel takes, unless `first_window.cl` has said.
 #ifndef GROUP_SHARE
@@ -20,10 +24,10 @@ void window(WINDOW_INPUT, WINDOW_OUTPUT FIRST_INPUT) {
     PER_SPAN(LOADED, values[REACH + !COOPERATIVE * LANES]) = {0};
     KEEP_WEIGHTS
 
-#if DOWNWARD == 0
+#if DOWNWARD == ROWS_KEPT
     EACH_SHORT_ROW(COOPERATIVE ? ROWS : min(ROWS, rows - top), EMIT(r, x, top + r, count, SHORT_TOTAL))
 
-#elif DOWNWARD == 1
+#elif DOWNWARD == ROWS_ACCUMULATED
     // A tall window with weights: each row is added to every total that it belongs to.
     PER_SPAN(SUM, totals[ROWS][TOTALS]) = {{0}};
     PER_SPAN(ROW_SUM, row[TOTALS]);

@@ -1,6 +1,16 @@
 // How a work-item of `window` combines its source's rows. Columns here are channels.
 //
 // A pass with two windows in turn has this file, and `source_rows.cl`, once for each.
+//
+// Expects `source_rows.cl`, `window_steps.cl`, and:
+//   ROW_SUM                  the type of a row's total
+//   WEIGHTED_X, WEIGHTED_Y   whether taps have weights
+//   FOLDS_X, FOLDS_Y         how those mirror, in two bits for each window
+//   DOWNWARD                 one of the three ways below, which `window.cl` explains
+
+#define ROWS_KEPT 1
+#define ROWS_ACCUMULATED 2
+#define ROWS_SHARED 3
 
 // Combines `taps` values, VALUE(0) and on. FOLD is 1 or -1 for weights that mirror with that sign.
 // Two floats of the source are weighted apart, since their sum could overflow.
@@ -33,7 +43,7 @@ INLINE void combine_across(ROW_SUM* sums, LOADED* values, Rows source, int j, in
 #endif
 }
 
-#if DOWNWARD == 0
+#if DOWNWARD == ROWS_KEPT
 INLINE SUM combine_down(const ROW_SUM* const* kept, int w, int i, const WEIGHT* weights) {
 #define DOWN(k) ((SUM)kept[k][w * TOTALS + i])
     TAPS(SUM, total, KY, DOWN, WEIGHTED_Y, FOLD_OF(FOLDS_Y, w), weights + w * WEIGHTS + WEIGHTED_X * KX)
@@ -42,7 +52,7 @@ INLINE SUM combine_down(const ROW_SUM* const* kept, int w, int i, const WEIGHT* 
 #endif
 
 #define KEEP_WEIGHTS                                                                 \
-    enum { KEPT_WEIGHTS = DOWNWARD == 0 ? WINDOWS * WEIGHTS : WEIGHTED_X * KX };     \
+    enum { KEPT_WEIGHTS = DOWNWARD == ROWS_KEPT ? WINDOWS * WEIGHTS : WEIGHTED_X * KX }; \
     WEIGHT kept_weights[KEPT_WEIGHTS + 1];                                           \
     UNROLL for (int k = 0; k < KEPT_WEIGHTS; ++k) kept_weights[k] = weights[k];
 

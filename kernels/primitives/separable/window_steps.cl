@@ -2,6 +2,16 @@
 //
 // COMBINE joins two totals, LIFT makes one of a pixel, and FINISH(total, centre) gives a RESULT,
 // using the numbers in `p`. `centre` is the source's own pixel, where the step HAS_CENTRE.
+//
+// Expects `border.cl`, COMBINE, LIFT, FINISH, HAS_CENTRE, and:
+//   SUM, WEIGHT, RESULT        the types of a total, a weight and a result
+//   WINDOWS                    how many windows share the source
+//   IS_IDEMPOTENT              whether a value may count twice, as in a minimum
+//   MEAN                       the FINISH that an ADAPTIVE one compares with
+//   SHIFT, ROUNDED, IN_RANGE   for a FIXED finish: its bits, its rounding, and whether it cannot overflow
+//   SHRINK                     for a SHRUNK lift, its factor
+//   CENTRE_ALIGNMENT           that of the source's own pixels
+//   HAS_AFTER, RESULTS(DO)     whether the chain `after` follows, and the number of each of its sources
 
 typedef struct {
     long bias;

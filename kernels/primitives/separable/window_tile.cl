@@ -1,5 +1,7 @@
 // A work-group copies its source into its tile, and then mends the few values that lie past an
 // edge. What follows knows nothing of edges or alignment. Columns here are channels.
+//
+// Expects `source_rows.cl`, and SRC_ALIGNMENT, which every chunk of the source has.
 
 #define ITEMS (GROUP_X * GROUP_Y)
 #define ITEM ((int)get_local_id(1) * GROUP_X + (int)get_local_id(0))

@@ -167,7 +167,7 @@ impl Template for Narrow {
         let program = self.taps.write(program, chunk_bytes(&shared.arithmetic));
         let mut program = tile
             .write(program, self.alignment, tuning)
-            .define("DOWNWARD", tile.downward as usize)
+            .define("DOWNWARD", tile.downward.name())
             .define("SHARED_BLOCKS", tile.shared_blocks);
         if let Some(Second { between, taps, arithmetic }) = &self.second {
             program = between

@@ -21,6 +21,16 @@ pub(super) enum Downward {
     Shared,
 }
 
+impl Downward {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kept => "ROWS_KEPT",
+            Self::Accumulated => "ROWS_ACCUMULATED",
+            Self::Shared => "ROWS_SHARED",
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Tile {
     pub(super) downward: Downward,
