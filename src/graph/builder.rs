@@ -55,7 +55,7 @@ impl Builder {
     }
 
     pub fn without_sizes(name: &'static str) -> Self {
-        let origin = Origin { name, stage: None };
+        let origin = Origin { name, stage: None, id: 0 };
         Self {
             nodes: Vec::new(),
             origin,

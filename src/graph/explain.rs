@@ -1,7 +1,9 @@
 //! What a plan costs, in launches and in bytes.
 
+use std::collections::HashSet;
 use std::fmt;
 
+use super::node::Origin;
 use super::schedule::{Kernel, Schedule, Task};
 use crate::device::Device;
 use crate::memory::Shape;
@@ -24,19 +26,30 @@ struct Cost {
 impl Schedule {
     /// The operations in each pass.
     pub fn names(&self) -> Vec<Vec<&'static str>> {
-        self.tasks.iter().map(Task::names).collect()
+        self.passes().map(names).collect()
+    }
+
+    /// To a user, the tasks that one operation spreads over are one pass.
+    fn passes(&self) -> impl Iterator<Item = &[Task]> {
+        let id = |origin: Option<&Origin>| origin.map(|origin| origin.id);
+        self.tasks.chunk_by(move |a, b| {
+            id(a.origins.last()).is_some_and(|last| Some(last) == id(b.origins.first()))
+        })
+    }
+}
+
+fn names(pass: &[Task]) -> Vec<&'static str> {
+    let mut seen = HashSet::new();
+    let origins = pass.iter().flat_map(|task| &task.origins);
+    match pass {
+        [Task { kernel: Kernel::Copy, .. }] => vec!["copy"],
+        _ => origins.filter(|origin| seen.insert(origin.id)).map(|origin| origin.name).collect(),
     }
 }
 
 impl Task {
-    fn names(&self) -> Vec<&'static str> {
-        match self.kernel {
-            Kernel::Copy => vec!["copy"],
-            _ => self.origins.iter().map(|origin| origin.name).collect(),
-        }
-    }
-
-    fn cost(&self, device: &Device) -> Cost {
+    /// Its launches, and its bytes.
+    fn cost(&self, device: &Device) -> (usize, usize) {
         let (result, read) =
             (self.shape, self.reads.iter().map(|own| own.shape.bytes()).sum::<usize>());
         let (launches, bytes) = match &self.kernel {
@@ -58,13 +71,18 @@ impl Task {
                 (1, read)
             }
         };
-        Cost { stages: self.names(), result, launches, bytes: bytes + result.bytes() }
+        (launches, bytes + result.bytes())
     }
 }
 
 impl Plan {
     pub(crate) fn new(schedule: &Schedule, device: &Device) -> Self {
-        Self(schedule.tasks.iter().map(|task| task.cost(device)).collect())
+        let cost = |pass: &[Task]| {
+            let costs = pass.iter().map(|task| task.cost(device));
+            let (launches, bytes) = costs.fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+            Cost { stages: names(pass), result: pass[pass.len() - 1].shape, launches, bytes }
+        };
+        Self(schedule.passes().map(cost).collect())
     }
 
     /// The most kernels that one run launches.

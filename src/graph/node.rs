@@ -66,6 +66,8 @@ pub(crate) struct Origin {
     pub name: &'static str,
     /// In a pipeline, its place in the longest chain that leads to it.
     pub stage: Option<usize>,
+    /// Tells it from every other operation in the graph.
+    pub id: usize,
 }
 
 impl Origin {

@@ -96,7 +96,7 @@ impl Stage {
             })
         });
         Ok(Self(Arc::new(
-            stage.map_err(|cause| Origin { name, stage: Some(number) }.blame(cause))?,
+            stage.map_err(|cause| Origin { name, stage: Some(number), id: 0 }.blame(cause))?,
         )))
     }
 }
@@ -139,7 +139,7 @@ fn check(
 
 impl Definition {
     pub fn origin(&self) -> Origin {
-        Origin { name: self.name, stage: Some(self.number) }
+        Origin { name: self.name, stage: Some(self.number), id: std::ptr::from_ref(self).addr() }
     }
 }
 

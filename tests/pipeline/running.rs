@@ -56,7 +56,14 @@ fn the_plan_counts_launches_and_bytes() {
         input.cvt_color(COLOR_BGR2GRAY)?.erode_def(SQUARE)?.equalize_hist()
     });
     let expected = "1. cvt_color + erode -> 10x10 8UC1: 1 launch, 400 bytes\n\
-                    2. equalize_hist -> 10x10 8UC1: 3 launches, 300 bytes\n\
-                    in all: 4 launches, 700 bytes";
+                    2. equalize_hist -> 10x10 8UC1: 3 launches, 556 bytes\n\
+                    in all: 4 launches, 956 bytes";
     assert_eq!(chain.explain(Size::new(10, 10)).unwrap().to_string(), expected);
+}
+
+#[test]
+fn the_plan_names_each_stage_once() {
+    let chain = pipeline(opencv::core::CV_32FC1, |input| input.median_blur(3));
+    let plan = chain.explain(Size::new(10, 10)).unwrap().to_string();
+    assert!(plan.starts_with("1. median_blur -> 10x10 32FC1: 1 launch"), "{plan}");
 }
