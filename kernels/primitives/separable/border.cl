@@ -47,25 +47,7 @@ INLINE SRC value_at(__global const uchar* src, const Edges* edges, int offset, l
     return value_of(raw, edges);
 }
 
-enum { CONSTANT, REPLICATE, REFLECT, WRAP, REFLECT_101 };
-#define OUTSIDE INT_MIN
-
-// The pixel in first..end that stands in for `at`, as `cv::borderInterpolate` finds it.
 #define stand_in(at, first, end, border) find_stand_in(at, first, end, border, IS_CONSTANT)
-INLINE int find_stand_in(int at, int first, int end, int border, const bool is_constant) {
-    bool is_inside = first <= at && at < end;
-    if (is_constant) return is_inside ? at : OUTSIDE;
-    int length = end - first, skip = border == REFLECT_101, edge = at < first ? first : end - 1;
-    int outward = at < first ? -1 : 1;
-    int near = border == REPLICATE ? edge : border == WRAP ? at - outward * length : 2 * edge - at + outward * !skip;
-    if (is_inside) near = at;
-    // Only a window larger than the image needs the slow division.
-    if (first <= near && near < end) return near;
-    if (length == 1) return first;
-    int period = border == WRAP ? length : 2 * (length - skip), phase = (at - first) % period;
-    if (phase < 0) phase += period;
-    return first + (phase < length ? phase : period - phase - 1 + skip);
-}
 
 // Channels of columns as far left as the largest window reaches.
 INLINE int channel_of(int x) { return (uint)(x + CN * 2048) % CN; }

@@ -76,6 +76,7 @@ pub(crate) fn write_border<'a>(
     program
         .define("HAS_BEFORE", before.is_some())
         .source(kernel_file!("primitives/separable/row_loops.cl"))
+        .source(kernel_file!("primitives/stand_in.cl"))
         .source(kernel_file!("primitives/separable/border.cl"))
 }
 
