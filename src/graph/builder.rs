@@ -183,15 +183,17 @@ impl Builder {
         self.add(primitive, &[sources, table.as_slice()].concat(), shape)
     }
 
-    pub fn gather(&mut self, gather: Gather, src: Value) -> Result<Value> {
-        let shape = Shape::from_opencv(gather.size, self.pixel(src).typ(), "the result")?;
+    /// # Safety
+    /// The sources are those that its constructor lists, and its function stays inside any table.
+    pub unsafe fn gather(&mut self, gather: Gather, sources: &[Value]) -> Result<Value> {
+        let shape = Shape::from_opencv(gather.size, self.pixel(sources[0]).typ(), "the result")?;
         let images = if gather.takes_crops && self.has_sizes { self.crops } else { 1 };
         if images == 0 {
             return self.refuse("it needs at least one rectangle, from Call::crops");
         }
         self.add(
             Primitive::Gather(gather),
-            &[src],
+            sources,
             Shape { rows: shape.rows.saturating_mul(images), ..shape },
         )
     }

@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::error::{Error, ImageProblem, Result};
 use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Surrounded, View};
 use crate::pixel::ScalarType;
+use crate::primitives::gather::Gathering;
 use crate::primitives::numbers::decode;
 use crate::primitives::point::{Chain, MOST_SOURCES, Mapping};
 use crate::primitives::reduce::Numbers;
@@ -221,8 +222,13 @@ impl<'a> Running<'_, 'a> {
                 .and_then(|src| self.job.transfers().copy(&src, dst)),
             Kernel::Map { gather, steps, plane_rows } => {
                 let (chain, crops) = (&*self.chain(steps, Some(dst))?, self.run.crops);
-                Mapping { chain, gather: gather.as_ref(), crops, plane_rows: *plane_rows }
-                    .run(self.job, sources, *dst)
+                match gather {
+                    Some(gather) => {
+                        Gathering { gather, chain, crops, is_planar: plane_rows.is_some() }
+                            .run(self.job, sources, *dst)
+                    }
+                    None => Mapping { chain, plane_rows: *plane_rows }.run(self.job, sources, *dst),
+                }
             }
             Kernel::Windows { before, first, second } => {
                 let src = self.image(&task.reads[0]);

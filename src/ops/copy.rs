@@ -40,11 +40,7 @@ pub fn copy(src: &impl Input, dst: &mut impl Output, ctx: &impl AsContext) -> Re
             let to = job.create(dst, shape, DESTINATION)?.as_bytes();
             static BYTES: LazyLock<Chain> =
                 LazyLock::new(|| Chain::new(&[PixelType::BYTE], &[], false));
-            match (Mapping { chain: &BYTES, gather: None, crops: &[], plane_rows: None }).run(
-                job,
-                &[from],
-                to,
-            ) {
+            match (Mapping { chain: &BYTES, plane_rows: None }).run(job, &[from], to) {
                 // A device that cannot run our kernels can still copy.
                 Err(Error::Unsupported { .. }) => {
                     job.apart_from(from, &to).and_then(|from| job.transfers().copy(&from, &to))

@@ -47,5 +47,6 @@ pub use arithmetic::*;
 pub use color::*;
 pub use copy::copy;
 pub use filter::*;
+pub use geometry::*;
 
 pub use crate::primitives::scan::{ScanAxis, ScanMode, WRAPPING_32S};

@@ -3,7 +3,7 @@
 //! | Primitive | An operation supplies |
 //! |---|---|
 //! | [`point`] | a C function of values or whole pixels |
-//! | [`gather`] | where each result lies in the source |
+//! | [`gather`] | a C function that gives each result's place in the source |
 //! | [`separable`] | weights or a combiner, across and down |
 //! | [`stencil`] | a C function of the values around each |
 //! | [`reduce`] | the point steps that make its terms, and a combiner |

@@ -58,6 +58,13 @@ pub(crate) struct Tuning {
     /// down a group, by whether its values have 1, 2 or more bytes.
     pub stencil_heights: [[usize; 2]; 3],
 
+    /// The work-group of a scaled gather, and each work-item's pixels: across, and down.
+    pub scaling_block: [[usize; 2]; 2],
+    /// The same for a warp.
+    pub warp_block: [[usize; 2]; 2],
+    /// The same for a warp that reads through a tile in local memory.
+    pub tiled_warp_block: [[usize; 2]; 2],
+
     /// The rows of one integral band.
     pub integral_rows: usize,
     /// The work-items that scan each of its rows.
@@ -94,6 +101,9 @@ impl Tuning {
         kept_rows: 15,
         taps_in_one_launch: 300_000,
         stencil_heights: [[8, 4], [6, 4], [4, 8]],
+        scaling_block: [[32, 8], [2, 3]],
+        warp_block: [[32, 4], [4, 2]],
+        tiled_warp_block: [[16, 8], [2, 4]],
         integral_rows: 9,
         integral_runs: 40,
         integral_share: 2,
@@ -121,6 +131,8 @@ impl Tuning {
         kept_rows: 31,
         taps_in_one_launch: 0,
         stencil_heights: [[32, 1]; 3],
+        scaling_block: [[1, 1], [1024, 16]],
+        warp_block: [[1, 1], [256, 32]],
         ..Self::GPU
     };
 

@@ -63,6 +63,19 @@ fn window_stages_equal_opencv() {
 }
 
 #[test]
+fn geometric_stages_equal_opencv() {
+    check(
+        CV_8UC3,
+        &[
+            ("resize:31x17", |src, dst| resize_def(src, dst, Size::new(31, 17))),
+            ("resize:90x7,nearest", |src, dst| {
+                resize(src, dst, Size::new(90, 7), 0.0, 0.0, INTER_NEAREST)
+            }),
+        ],
+    );
+}
+
+#[test]
 fn gray_stages_equal_opencv() {
     check(
         CV_8UC1,
@@ -153,6 +166,8 @@ fn wrong_parameters_are_a_wrong_command_line() {
         ("adaptive:31", "`adaptive:K,C`"),
         ("threshold:nan", "not a number"),
         ("compare:above,3", "none of eq, ne"),
+        ("resize:0x5", "not a size"),
+        ("resize:5x5,linear,3", "`resize:WxH[,HOW]`"),
         ("add", "`add:V,...`"),
     ] {
         sandbox.expect(&format!("apply {stage} in.png -o out.png"), 2, &[reason]);

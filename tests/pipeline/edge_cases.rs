@@ -195,6 +195,16 @@ fn halving_equals_opencv() {
 }
 
 #[test]
+fn halving_an_odd_size_equals_opencv() {
+    for typ in [CV_8UC3, CV_16UC1] {
+        let (src, any) = (image(Size::new(83, 23), typ), Size::default());
+        let actual = made!(|dst| ops::resize(&src, dst, any, 0.5, 0.5, INTER_LINEAR, &context()));
+        let expected = made!(|dst| resize(&src, dst, any, 0.5, 0.5, INTER_LINEAR));
+        assert_same(&actual, &expected, &format!("type {typ}"));
+    }
+}
+
+#[test]
 fn resizing_to_the_same_size_keeps_infinities() {
     let src = Mat::from_slice_2d(&[[1.0, f32::INFINITY], [3.0, 4.0]]).unwrap();
     let same = pipeline(CV_32FC1, |input| input.resize(Size::new(2, 2), INTER_LINEAR));

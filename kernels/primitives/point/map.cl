@@ -23,18 +23,13 @@
 #define PLANE_ROW(c) ((y / height * DST_CN + (c)) * height + y % height)
 
 __kernel void map(SOURCES(SOURCE_INPUT) OUTPUT(dst), int width, int rows, int lines, int height
-                  CHAIN_INPUT(steps) RESAMPLE_INPUT) {
+                  CHAIN_INPUT(steps)) {
     BEGIN_STORE
-    BEGIN_RESAMPLE
     const int per_pixel = PLANAR ? 1 : DST_CN;
     int first = (int)get_global_id(0) * PIXELS, x = first * per_pixel, top = (int)get_global_id(1) * ITEM_ROWS;
     int count = LESSER(PIXELS, width / per_pixel - first);
     for (int y = top; y < top + ITEM_ROWS && y < lines && count > 0; ++y) {
-#if RESAMPLES
-        RESAMPLE(span0)
-#else
         SOURCES(READ_SOURCE)
-#endif
 #if !PLANAR
         SPAN_TO_STORE(out, x, y)
         EACH_RESULT(out[i * DST_CN + c] = pixel[c])

@@ -29,8 +29,8 @@ pub enum Work {
     Alone(Arc<Run>),
 }
 
-/// Name, parameters (such as `K,C`, or `W,...` for any number), help line, and a constructor that
-/// gets one text a parameter.
+/// Name, parameters (such as `K,C`, `K[,C]`, or `W,...` for any number), help line, and a
+/// constructor that gets one text a parameter.
 pub struct Row(
     pub &'static str,
     pub &'static str,
@@ -68,6 +68,7 @@ pub const STAGES: &[Row] = &[
     Row("dilate", "K", "the greatest of KxK", |v| morphology(v, MORPH_DILATE)),
     Row("open", "K", "erode, then dilate", |v| morphology(v, MORPH_OPEN)),
     Row("close", "K", "dilate, then erode", |v| morphology(v, MORPH_CLOSE)),
+    Row("resize", "WxH[,HOW]", "a new size, by nearest or (the default) linear", resize),
     Row("integral", "", "the sums above and to the left; one row and column larger",
         |_| alone(Totals, |src, dst, ctx| ops::integral(src, dst, -1, ctx))),
     Row("integral-squares", "", "the same for the squares, as 64F",
@@ -267,6 +268,15 @@ fn morphology(values: &[&str], op: i32) -> Result<Operation> {
             morphology_default_border_value()?,
         )
     })
+}
+
+fn resize(values: &[&str]) -> Result<Operation> {
+    let length = |text: &str| text.parse().ok().filter(|&length| length > 0);
+    let size = values[0].split_once('x').and_then(|(w, h)| Some(Size::new(length(w)?, length(h)?)));
+    let size = size.with_context(|| format!("`{}` is not a size such as 640x480", values[0]))?;
+    let choices = [("nearest", INTER_NEAREST), ("linear", INTER_LINEAR)];
+    let how = values.get(1).map_or(Ok(INTER_LINEAR), |text| choice(text, &choices))?;
+    planned(Carries, move |src| src.resize(size, how))
 }
 
 fn scan(values: &[&str]) -> Result<Operation> {

@@ -56,7 +56,10 @@ impl Stage {
             .with_context(|| format!("there is no stage `{given}`; {}", advice(given, table)))?;
         let mistake = || format!("`{text}` does not fit the form `{}`", row.syntax());
         let takes_any = parameters.ends_with("...") && !values.is_empty();
-        ensure!(takes_any || values.len() == parameters.split_terminator(',').count(), mistake());
+        let count = |list: &str| list.split_terminator(',').count();
+        let required = parameters.split_once('[').map_or(*parameters, |(required, _)| required);
+        let counts = count(required)..=count(parameters);
+        ensure!(takes_any || counts.contains(&values.len()), mistake());
         Ok(Self { name, operation: construct(&values).with_context(mistake)? })
     }
 }
@@ -100,8 +103,11 @@ mod tests {
             |row: &Row| row.syntax().replace("DEPTH", "32f").replace("AXIS,OP", "rows,sum");
         let fill =
             |text: String| text.replace("OP", "eq").replace("...", "2,1").replace("DX,DY", "1,0");
-        let numbered =
-            |text: String| text.replace("WEIGHT", "0.2").replace(char::is_uppercase, "3");
+        let numbered = |text: String| {
+            text.replace("[,HOW]", ",nearest")
+                .replace("WEIGHT", "0.2")
+                .replace(char::is_uppercase, "3")
+        };
         let mut samples = Vec::from_iter(STAGES.iter().map(example).map(fill).map(numbered));
         samples.push(samples.join(" | "));
         assert!(samples.iter().all(|sample| sample.parse::<Chain>().is_ok()));

@@ -3,3 +3,6 @@
 mod crop;
 mod planar;
 mod resize;
+mod sampling;
+
+pub use resize::{resize, resize_def};

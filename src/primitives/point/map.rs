@@ -1,15 +1,13 @@
 //! The per-pixel template.
 
-use opencv::core::Rect;
 use smallvec::SmallVec;
 
 use super::chain::{Chain, Code, MOST_SOURCES};
 use crate::error::Result;
 use crate::kernel::Range;
 use crate::memory::{Job, View};
-use crate::pixel::{PixelType, ScalarType};
+use crate::pixel::PixelType;
 use crate::primitives::access::{NARROWEST_GROUP, Store, WIDEST_ACCESS, alignment, is_aligned};
-use crate::primitives::gather::{Gather, send_crops};
 use crate::primitives::template::{Arguments, Template, kernel_file};
 use crate::primitives::tuning::Tuning;
 use crate::program::ProgramBuilder;
@@ -17,9 +15,6 @@ use crate::program::ProgramBuilder;
 /// One launch of a chain of steps.
 pub(crate) struct Mapping<'a> {
     pub chain: &'a Chain,
-    pub gather: Option<&'a Gather>,
-    /// Rectangles inside the source, for a gather that takes them.
-    pub crops: &'a [Rect],
     /// The rows of each image, if its channels are stored one under another.
     pub plane_rows: Option<usize>,
 }
@@ -30,7 +25,7 @@ impl Mapping<'_> {
     /// The sources have one size and the chain's types, and `dst` has the result's shape.
     pub fn run(&self, job: &mut Job<'_>, sources: &[View], dst: View) -> Result<()> {
         let tuning = Tuning::of(job);
-        let is_plain = self.gather.is_none() && self.plane_rows.is_none();
+        let is_plain = self.plane_rows.is_none();
         let code = self.chain.code.clone();
         let (sources, dst) = self.arrange(job, sources, dst, is_plain, code.by_pixel)?;
 
@@ -41,22 +36,17 @@ impl Mapping<'_> {
                 .unused_if(self.plane_rows.is_some())
         };
         let items = job.group_size(tuning.items, |items| store(items).local_bytes());
-        let alignment = |source: &View| match self.gather {
-            Some(_) => 1,
-            None => alignment(source, pixels * source.shape().pixel.channels, tuning),
-        };
+        let alignment =
+            |source: &View| alignment(source, pixels * source.shape().pixel.channels, tuning);
         let kernels = job.kernels(&Map {
             code,
             alignments: sources.iter().map(alignment).collect(),
-            is_linear: self.gather.map(|gather| gather.is_linear),
             is_planar: self.plane_rows.is_some(),
             pixels,
             store: store(items),
         })?;
 
         let lines = shape.rows * shape.pixel.channels / result.channels;
-        let height = self.gather.map(|gather| gather.size.height as usize).or(self.plane_rows);
-        let whole = [0, 0, sources[0].shape().cols as i32, sources[0].shape().rows as i32];
         let mut arguments = Arguments::default();
         sources
             .iter()
@@ -65,12 +55,8 @@ impl Mapping<'_> {
             .int(shape.row_values())
             .int(shape.rows)
             .int(lines)
-            .int(height.unwrap_or(lines));
+            .int(self.plane_rows.unwrap_or(lines));
         self.chain.pass(&mut arguments);
-        if let Some(gather) = self.gather {
-            let crops = if gather.takes_crops { self.crops } else { &[] };
-            arguments.value(&whole).buffer(send_crops(job, crops)?);
-        }
 
         let (spans, rows) = (shape.cols.div_ceil(pixels), lines.div_ceil(tuning.long_span[1]));
         // Short rows share a work-group, so that few work-items lie past their ends.
@@ -78,8 +64,8 @@ impl Mapping<'_> {
         let across = spans.next_power_of_two().min(wide).max(NARROWEST_GROUP).min(items);
         let group = [across, items / across];
         let range = Range::of_groups([spans.div_ceil(group[0]), rows.div_ceil(group[1])], group);
-        // SAFETY: the shapes agree, the crops lie inside the source, the kernel guards its edges,
-        // and a step that reads a table has one of the size that it indexes.
+        // SAFETY: the shapes agree, the kernel guards its edges, and a step that reads a table has
+        // one of the size that it indexes.
         unsafe { job.launch(&kernels[0], range, &arguments) }
     }
 
@@ -117,13 +103,10 @@ impl Mapping<'_> {
             span_pixels(source.shape().pixel, to, is_aligned(source, WIDEST_ACCESS))
         };
         let pixels = sources.iter().map(most).min().unwrap_or(1);
-        match (tuning.cooperative, self.gather, self.plane_rows) {
-            // A resized span is gathered first, and should stay in the nearest cache.
-            (false, Some(_), _) => tuning.long_span[0] / 4,
-            (false, ..) => tuning.long_span[0],
-            (true, _, Some(_)) if !is_aligned(dst, WIDEST_ACCESS) => (4 / to.size()).max(1),
-            (true, Some(_), _) => pixels.min(4),
-            (true, ..) => pixels,
+        match (tuning.cooperative, self.plane_rows) {
+            (false, _) => tuning.long_span[0],
+            (true, Some(_)) if !is_aligned(dst, WIDEST_ACCESS) => (4 / to.size()).max(1),
+            (true, _) => pixels,
         }
     }
 }
@@ -141,8 +124,6 @@ fn span_pixels(from: PixelType, to: PixelType, is_aligned: bool) -> usize {
 struct Map {
     code: Code,
     alignments: SmallVec<[usize; MOST_SOURCES]>,
-    /// Set if the source is resized.
-    is_linear: Option<bool>,
     is_planar: bool,
     pixels: usize,
     store: Store,
@@ -162,7 +143,6 @@ impl Template for Map {
             .fold(self.code.write(program, "steps"), |program, (n, alignment)| {
                 program.define(&format!("ALIGNMENT{n}"), alignment)
             });
-        let first = self.code.inputs[0].scalar;
         program
             .define("MAY_ALIAS", 1)
             .define("WIDEST_VALUE", self.code.widest_value())
@@ -171,11 +151,6 @@ impl Template for Map {
             .define("PIXELS", self.pixels)
             .define("ITEM_ROWS", tuning.long_span[1])
             .define("PLANAR", self.is_planar)
-            .define("RESAMPLES", self.is_linear.is_some())
-            .define("LINEAR", self.is_linear == Some(true))
-            .define("RESAMPLED", first)
-            .define("RESAMPLES_BYTES", first == ScalarType::UChar)
-            .source(kernel_file!("primitives/gather/resample.cl"))
             .source(kernel_file!("primitives/point/map.cl"))
     }
 }
