@@ -69,6 +69,7 @@ pub const STAGES: &[Row] = &[
     Row("open", "K", "erode, then dilate", |v| morphology(v, MORPH_OPEN)),
     Row("close", "K", "dilate, then erode", |v| morphology(v, MORPH_CLOSE)),
     Row("resize", "WxH[,HOW]", "a new size, by nearest or (the default) linear", resize),
+    Row("affine", "A,B,X,C,D,Y", "each (x, y) moved to (Ax + By + X, Cx + Dy + Y), at the same size", affine),
     Row("integral", "", "the sums above and to the left; one row and column larger",
         |_| alone(Totals, |src, dst, ctx| ops::integral(src, dst, -1, ctx))),
     Row("integral-squares", "", "the same for the squares, as 64F",
@@ -277,6 +278,13 @@ fn resize(values: &[&str]) -> Result<Operation> {
     let choices = [("nearest", INTER_NEAREST), ("linear", INTER_LINEAR)];
     let how = values.get(1).map_or(Ok(INTER_LINEAR), |text| choice(text, &choices))?;
     planned(Carries, move |src| src.resize(size, how))
+}
+
+fn affine(values: &[&str]) -> Result<Operation> {
+    let matrix = numbers(values)?;
+    planned(Carries, move |src| {
+        src.warp_affine_def(&Mat::new_rows_cols_with_data(2, 3, &matrix)?, Size::default())
+    })
 }
 
 fn scan(values: &[&str]) -> Result<Operation> {
