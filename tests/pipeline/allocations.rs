@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
+use cvcl::ops;
 use opencv::core::*;
 use opencv::imgproc::*;
 
@@ -38,13 +39,34 @@ fn a_warm_run_allocates_nothing() -> cvcl::Result<()> {
         eroded.adaptive_threshold(255.0, ADAPTIVE_THRESH_MEAN_C, THRESH_BINARY, 31, 5.0)
     });
     let src = ctx.zeros(Size::new(100, 60), CV_8UC3)?;
+    assert_warm_calls_allocate_nothing("a pipeline", &mut || pipeline.run(&src, &mut dst))
+}
+
+#[test]
+fn a_warm_operation_allocates_nothing() -> cvcl::Result<()> {
+    let (ctx, mut dst) = (context(), UMat::new_def());
+    let (src, size) = (ctx.zeros(Size::new(100, 60), CV_8UC1)?, Size::new(5, 5));
+    let shift = Mat::from_slice_2d(&[[1.0, 0.0, 2.5], [0.0, 1.0, 0.0]])?;
+    let check = assert_warm_calls_allocate_nothing;
+    check("absdiff", &mut || ops::absdiff(&src, &src, &mut dst, &ctx))?;
+    check("blur", &mut || ops::gaussian_blur_def(&src, &mut dst, size, 0.0, &ctx))?;
+    check("median", &mut || ops::median_blur(&src, &mut dst, 3, &ctx))?;
+    check("warp", &mut || ops::warp_affine_def(&src, &mut dst, &shift, size, &ctx))?;
+    check("equalize", &mut || ops::equalize_hist(&src, &mut dst, &ctx))?;
+    check("norm", &mut || ops::norm2_def(&src, &src, &ctx).map(drop))
+}
+
+fn assert_warm_calls_allocate_nothing(
+    what: &str,
+    call: &mut dyn FnMut() -> cvcl::Result<()>,
+) -> cvcl::Result<()> {
     let mut counts = Vec::new();
     for _ in 0..6 {
         let before = ALLOCATIONS.get();
-        pipeline.run(&src, &mut dst)?;
+        call()?;
         counts.push(ALLOCATIONS.get() - before);
-        ctx.finish()?;
+        context().finish()?;
     }
-    assert!(counts[0] > 0 && counts[2..] == [0; 4], "{counts:?}");
+    assert!(counts[0] > 0 && counts[2..] == [0; 4], "{what}: {counts:?}");
     Ok(())
 }

@@ -69,3 +69,25 @@ fn the_last_column_of_a_scan_holds_the_row_totals() {
     let expected = made!(|dst| reduce(&src, dst, 1, REDUCE_SUM, CV_32S));
     assert_same(&made!(|dst| totals.run(&src, dst)), &expected, "row totals");
 }
+
+#[test]
+fn small_totals_stay_on_the_device_as_one_pixel() -> cvcl::Result<()> {
+    let mut rng = fastrand::Rng::with_seed(61);
+    for size in [Size::new(1, 1), Size::new(131, 37)] {
+        let (src, mut dst) = (crate::support::noise(&mut rng, size, CV_8UC3), Mat::default());
+        let doubled = crate::made!(|dst| src.convert_to(dst, CV_16S, -2.0, 0.0));
+        let sum = |input: &cvcl::Stage| input.convert_to(CV_16S, -2.0, 0.0)?.sum();
+        crate::pipeline(CV_8UC3, sum).run(&src, &mut dst)?;
+        assert_eq!(dst.data_typed::<Vec3d>()?[0].0, sum_elems(&doubled)?.0[..3]);
+
+        let gray = crate::made!(|dst| cvt_color_def(&src, dst, COLOR_BGR2GRAY));
+        let bright = gray.data_bytes()?.iter().filter(|&&value| value > 99).count();
+        let count = |input: &cvcl::Stage| {
+            let is_bright = input.cvt_color(COLOR_BGR2GRAY)?.compare_scalar(99.0, CMP_GT)?;
+            is_bright.count_non_zero()?.add_scalar(0.5)
+        };
+        crate::pipeline(CV_8UC3, count).run(&src, &mut dst)?;
+        assert_eq!(dst.data_typed::<f64>()?, [bright as f64 + 0.5]);
+    }
+    Ok(())
+}

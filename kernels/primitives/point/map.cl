@@ -1,8 +1,13 @@
 // Per-pixel operations: each work-item applies the chain `steps` to a span of PIXELS pixels.
 //
-// SOURCES(DO) names each source's number. A chain that treats all channels alike sees images with
-// one. `width` and `rows` are the destination's, in values. The result has `lines` rows, in images
-// of `height` each; a PLANAR one is stored with the rows of each image's channels one after another.
+// A chain that treats all channels alike sees images with one. `width` and `rows` are the
+// destination's, in values. The result has `lines` rows, in images of `height` each.
+//
+// Expects `store.cl`, the chain, PIXELS, and:
+//   SOURCES(DO), ALIGNMENTn   each source's number n, and its known alignment
+//   DST_CN                    the result's channels
+//   PLANAR                    whether each image is stored as one channel's rows after another's
+//   ITEM_ROWS                 the rows of a thread
 
 #define SOURCE_INPUT(n) INPUT(src##n),
 #define SOURCE_VALUES(n) (PIXELS * steps_CN##n)
