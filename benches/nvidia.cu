@@ -1,6 +1,6 @@
 // Times NPP and CUB on the benchmark's rows, by the benchmark's method, on noise.
 //
-//   nvcc -O2 -arch=native benches/nvidia.cu -o nvidia -lnppist -lnppif -lnppim -lnppicc -lnppitc -lnppial -lnppidei -lnppc
+//   nvcc -O2 -arch=native benches/nvidia.cu -o nvidia -lnppist -lnppif -lnppim -lnppicc -lnppitc -lnppial -lnppidei -lnppig -lnppc
 //   cargo bench -- --nvidia ./nvidia
 //
 // `nvidia WIDTH HEIGHT` prints a row's name, a tab and its microseconds a call.
@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cub/cub.cuh>
@@ -186,5 +187,31 @@ int main(int count, char** arguments) {
     row("add_scalar 8UC3", [&](Buffers b) {
         const Npp8u means[] = {104, 117, 123};
         return nppiAddC_8u_C3RSfs_Ctx(b.src, 3 * w, means, b.dst, 3 * w, size, 0, stream);
+    });
+    row("add 8UC3", [&](Buffers b) {
+        return nppiAdd_8u_C3RSfs_Ctx(b.src, 3 * w, b.extra, 3 * w, b.dst, 3 * w, size, 0, stream);
+    });
+    row("absdiff 8UC3", [&](Buffers b) {
+        return nppiAbsDiff_8u_C3R_Ctx(b.src, 3 * w, b.extra, 3 * w, b.dst, 3 * w, size, stream);
+    });
+    row("norm L2 of two 8UC3", [&](Buffers b) {
+        return fetched(b, nppiNormDiff_L2_8u_C3R_Ctx(b.src, 3 * w, b.extra, 3 * w, size, (Npp64f*)b.dst, work, stream));
+    });
+    row("median 3 8UC1", [&](Buffers b) {
+        return nppiFilterMedianBorder_8u_C1R_Ctx(b.src, w, size, origin, b.dst, w, size, {3, 3}, {1, 1}, work, border, stream);
+    });
+
+    const NppiRect whole{0, 0, w, size.height};
+    row("resize linear 2/3 8UC3", [&](Buffers b) {
+        const NppiSize less{w * 2 / 3, size.height * 2 / 3};
+        return nppiResize_8u_C3R_Ctx(b.src, 3 * w, size, whole, b.dst, 3 * less.width, less, {0, 0, less.width, less.height},
+                                     NPPI_INTER_LINEAR, stream);
+    });
+    row("warp_affine 8UC3", [&](Buffers b) {
+        // Turned by 7 degrees about the centre, and enlarged by a twentieth.
+        const double angle = 7 * M_PI / 180, c = 1.05 * std::cos(angle), s = 1.05 * std::sin(angle);
+        const double x = w / 2.0, y = size.height / 2.0;
+        const double matrix[2][3] = {{c, s, x - c * x - s * y}, {-s, c, y + s * x - c * y}};
+        return nppiWarpAffine_8u_C3R_Ctx(b.src, size, 3 * w, whole, b.dst, 3 * w, whole, matrix, NPPI_INTER_LINEAR, stream);
     });
 }

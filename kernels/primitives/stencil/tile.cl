@@ -1,7 +1,10 @@
 // What a stencil's function is written in. Expects `source_rows.cl`, and:
 //
-//   In, Out           the types in which the function holds a value of SRC, and gives a result
+//   HELD, RESULT      the types in which the function holds a value of SRC, and gives a result
 //   BLOCK_ROWS        the results of one call, one under another
+
+#define In HELD
+#define Out RESULT
 
 typedef struct {
     const LOADED* rows[KY + BLOCK_ROWS - 1];

@@ -39,8 +39,8 @@ impl Template for StencilCode {
             .define("SRC", src.scalar)
             .define("CN", src.channels)
             .define("IS_CONSTANT", self.is_constant)
-            .define("In", if is_widened { ScalarType::Int } else { src.scalar })
-            .define("Out", after.inputs[0].scalar)
+            .define("HELD", if is_widened { ScalarType::Int } else { src.scalar })
+            .define("RESULT", after.inputs[0].scalar)
             .define("NUMBER", function.work)
             .define("BLOCK_ROWS", self.block_rows)
             .define("PAIRED", false);
