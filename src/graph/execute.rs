@@ -15,7 +15,7 @@ use crate::error::{Error, ImageProblem, Result};
 use crate::memory::{DESTINATION, Image, ImageMut, Input, Job, Surrounded, View};
 use crate::pixel::ScalarType;
 use crate::primitives::gather::Gathering;
-use crate::primitives::numbers::decode;
+use crate::primitives::numbers::decode_all;
 use crate::primitives::point::{Chain, MOST_SOURCES, Mapping};
 use crate::primitives::reduce::Numbers;
 use crate::primitives::separable::{Fused, Nested};
@@ -282,16 +282,14 @@ impl<'a> Running<'_, 'a> {
             if let (Target::Numbers(number) | Target::Host(number), Some(image)) =
                 (task.target, self.slots[task.slot])
             {
-                let (bytes, scalar) =
-                    (self.job.transfers().fetch(&image.whole)?, task.shape.pixel.scalar);
-                self.numbers.push((
-                    number,
-                    bytes.chunks(scalar.size()).map(|value| decode(value, scalar)).collect(),
-                ));
+                let bytes = self.job.transfers().fetch(&image.whole)?;
+                self.numbers.push((number, decode_all(&bytes, task.shape.pixel.scalar).into()));
             }
         }
         self.numbers.sort_unstable_by_key(|found| found.0);
-        Ok(self.numbers.iter().flat_map(|found| &found.1).copied().collect())
+        let mut all = Numbers::new();
+        self.numbers.iter().for_each(|found| all.extend_from_slice(&found.1));
+        Ok(all)
     }
 }
 

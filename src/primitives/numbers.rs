@@ -95,7 +95,19 @@ pub(crate) fn encode(values: &[f64], scalar: ScalarType) -> SmallVec<[u8; 64]> {
     bytes
 }
 
+/// Each value in these bytes.
+pub(crate) fn decode_all(bytes: &[u8], scalar: ScalarType) -> Vec<f64> {
+    let all =
+        |scalar: ScalarType| bytes.chunks_exact(scalar.size()).map(move |own| decode(own, scalar));
+    match scalar {
+        // Thousands of these come from a search, and a loop for the one type is vectorised.
+        ScalarType::Int => all(ScalarType::Int).collect(),
+        other => all(other).collect(),
+    }
+}
+
 /// The value in these bytes. Nothing here computes in 16F, which gives NaN.
+#[inline(always)]
 pub(crate) fn decode(bytes: &[u8], scalar: ScalarType) -> f64 {
     match scalar {
         ScalarType::UChar => bytes[0].into(),

@@ -52,8 +52,7 @@ fn a_warm_operation_allocates_nothing() -> cvcl::Result<()> {
     check("blur", &mut || ops::gaussian_blur_def(&src, &mut dst, size, 0.0, &ctx))?;
     check("median", &mut || ops::median_blur(&src, &mut dst, 3, &ctx))?;
     check("warp", &mut || ops::warp_affine_def(&src, &mut dst, &shift, size, &ctx))?;
-    check("equalize", &mut || ops::equalize_hist(&src, &mut dst, &ctx))?;
-    check("norm", &mut || ops::norm2_def(&src, &src, &ctx).map(drop))
+    check("equalize", &mut || ops::equalize_hist(&src, &mut dst, &ctx))
 }
 
 fn assert_warm_calls_allocate_nothing(

@@ -52,25 +52,22 @@ impl Reduce {
         let (template, partials) = self.partials(job, terms, sources, true)?;
         let (bytes, total) = (job.transfers().fetch(&partials)?, template.total);
         let (groups, channels) =
-            (bytes.chunks(template.partial_bytes()), template.terms.result().channels);
-        let joined = |first: usize, count: usize| {
-            let own = groups
-                .clone()
-                .map(|group| &group[8 + first * total.size()..][..count * total.size()]);
-            let values = own.flat_map(|own| own.chunks(total.size()));
-            match (self.combine, total) {
-                (Combine::Sum, ScalarType::Long) => {
-                    values.map(pod_read_unaligned::<i64>).sum::<i64>() as f64
-                }
-                (combine, _) => combine.all(values.map(|value| decode(value, total))),
+            (bytes.chunks_exact(template.partial_bytes()), template.terms.result().channels);
+        let bytes_at = |channel: usize| {
+            groups.clone().map(move |group| &group[8 + channel * total.size()..][..total.size()])
+        };
+        let joined = |channels: std::ops::Range<usize>| match (self.combine, total) {
+            (Combine::Sum, ScalarType::Long) => {
+                channels.flat_map(bytes_at).map(pod_read_unaligned::<i64>).sum::<i64>() as f64
             }
+            (combine, _) => combine.all(channels.flat_map(bytes_at).map(|own| decode(own, total))),
         };
         let mut numbers: Numbers = match self.joins_channels {
-            true => [joined(0, channels)].into_iter().collect(),
-            false => (0..channels).map(|channel| joined(channel, 1)).collect(),
+            true => [joined(0..channels)].into_iter().collect(),
+            false => (0..channels).map(|channel| joined(channel..channel + 1)).collect(),
         };
-        let counts = groups.clone().map(|group| decode(&group[..8], ScalarType::Long));
-        numbers.extend(self.counts.then(|| counts.sum()));
+        let counts = groups.clone().map(|group| pod_read_unaligned::<i64>(&group[..8]));
+        numbers.extend(self.counts.then(|| counts.sum::<i64>() as f64));
         Ok(numbers)
     }
 
