@@ -23,6 +23,8 @@ fn one_text_means_one_thing_for_every_channel_count() {
         ("a + b", CV_8U, 255.0),
         ("abs(a - b) + (a < b) - -(a <= b)", CV_16S, 102.0),
         ("select(a, b, a < b) * share + any(a < b) * 1e+1f + ~a", CV_16S, 265.0),
+        ("clamp(a, 10, 20) + min(a + b, (uchar)250) + max(a, 100.5f) * 2", CV_16S, 471.0),
+        ("add_sat(max(a, b), min(sub_sat(b, a), b))", CV_16S, 255.0),
     ] {
         for channels in [1, 3, 4] {
             let pixels = [&[100; 4][..channels], &[200; 4][..channels]];

@@ -307,11 +307,30 @@ impl<'a> Splitter<'a> {
                     all.then(part.between("", after))
                 });
             }
-            _ => return Ok(joined(arguments, ", ")?.between(&format!("{name}("), ")")),
+            _ => return by_lanes(name, arguments),
         };
         self.mixes_channels = true;
         Ok(whole)
     }
+}
+
+/// A function that is called for each component.
+fn by_lanes(name: &str, mut arguments: Vec<Value>) -> Split {
+    let shared =
+        arguments[0].scalar.filter(|&own| arguments.iter().all(|all| all.scalar == Some(own)));
+    let picks = matches!(name, "min" | "max" | "clamp");
+    if picks && shared.is_none() {
+        // No overload takes mixed types, so each is converted as it would be in their sum.
+        let converted = |n: usize| {
+            let mut others = arguments.clone();
+            let own = others.remove(n).between("(1 ? (", ") : +(");
+            own.then(joined(others, ") + (")?.between("", "))"))
+        };
+        arguments = (0..arguments.len()).map(converted).collect::<Split<_>>()?;
+    }
+    let keeps_type = picks || matches!(name, "add_sat" | "sub_sat" | "mad_sat" | "hadd" | "rhadd");
+    let call = joined(arguments, ", ")?.between(&format!("{name}("), ")");
+    Ok(Value { scalar: shared.filter(|_| keeps_type), ..call })
 }
 
 /// The components that `.name` picks from `width`.
