@@ -36,8 +36,10 @@ pub(crate) fn call<O: Op + Keyed>(
     ctx: &impl AsContext,
 ) -> Result<Numbers> {
     let (caller, ctx, mut key) = (Location::caller(), ctx.as_context()?, Key::default());
-    let descs = inputs.iter().map(|given| ImageDesc::of(given.image, &given.role));
-    let descs = descs.collect::<Result<SmallVec<[_; 4]>>>()?;
+    let mut descs = SmallVec::<[_; 4]>::new();
+    for given in inputs {
+        descs.push(ImageDesc::of(given.image, &given.role)?);
+    }
     let kept = outputs.first().filter(|_| O::KEEPS_PIXELS);
     let previous = kept.and_then(|dst| Some(dst.image().layout(DESTINATION).ok()?.shape));
     key.add(op).add(&descs[..]).add(&previous);

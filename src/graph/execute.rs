@@ -1,6 +1,5 @@
 //! Runs a schedule on a caller's images, as one job.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ptr::null_mut;
 
@@ -73,7 +72,11 @@ impl Schedule {
         }
         let outputs = outputs.iter_mut();
         ctx.job(|job| {
-            let outputs = outputs.map(|image| Destination::Unbound(image.reborrow())).collect();
+            // These lists are large, so they are filled in place and never moved.
+            let (mut destinations, mut slots) =
+                (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 12]>::new());
+            outputs.for_each(|image| destinations.push(Destination::Unbound(image.reborrow())));
+            (0..self.slots).for_each(|_| slots.push(None));
             if let Some(origin) = self.needs_doubles {
                 job.require(origin.name, ScalarType::Double)
                     .map_err(|cause| origin.blame(cause))?;
@@ -81,9 +84,8 @@ impl Schedule {
             if self.runs_foreign_kernels {
                 job.expect_callers_kernel();
             }
-            let mut running =
-                Running { job, run, outputs, slots: SmallVec::new(), numbers: SmallVec::new() };
-            running.slots.resize(self.slots, None);
+            let (outputs, slots) = (&mut destinations[..], &mut slots[..]);
+            let mut running = Running { job, run, outputs, slots, numbers: Vec::new() };
             running.bind(&self.bindings, &regions)?;
             for (index, task) in self.tasks.iter().enumerate() {
                 running.pass(task, &self.tasks[index + 1..]).map_err(|cause| blame(task, cause))?;
@@ -112,10 +114,10 @@ enum Destination<'a> {
 struct Running<'r, 'a> {
     job: &'r mut Job<'a>,
     run: &'a Run<'a>,
-    outputs: SmallVec<[Destination<'a>; 2]>,
-    slots: SmallVec<[Option<Surrounded<'a>>; 12]>,
+    outputs: &'r mut [Destination<'a>],
+    slots: &'r mut [Option<Surrounded<'a>>],
     /// What reductions have brought to the host, by their result's number.
-    numbers: SmallVec<[(usize, Numbers); 2]>,
+    numbers: Vec<(usize, Numbers)>,
 }
 
 impl<'a> Running<'_, 'a> {
@@ -141,7 +143,7 @@ impl<'a> Running<'_, 'a> {
                     self.output(0, |job, dst| job.update(dst, DESTINATION))?,
                 )),
                 Binding::Constant(ref mem, shape) => {
-                    Some(Surrounded::isolated(View::new(&**mem, shape.packed())))
+                    Some(Surrounded::isolated(View::new(mem, shape.packed())))
                 }
             };
         }
@@ -176,12 +178,13 @@ impl<'a> Running<'_, 'a> {
     }
 
     fn pass(&mut self, task: &Task, later: &[Task]) -> Result<()> {
-        let sources: SmallVec<[View; MOST_SOURCES + 1]> =
-            task.reads.iter().map(|place| self.image(place).view()).collect();
+        let mut sources = SmallVec::<[View; MOST_SOURCES + 1]>::new();
+        task.reads.iter().for_each(|place| sources.push(self.image(place).view()));
         let dst = match (task.target, &task.kernel) {
             (Target::Host(number), Kernel::Reduce { reduce, terms }) => {
-                let terms = self.chain(terms, None)?;
-                let numbers = reduce.fetch(self.job, &terms, &sources)?;
+                let room = &mut None;
+                let terms = self.chain(terms, None, room)?;
+                let numbers = reduce.fetch(self.job, terms, &sources)?;
                 self.numbers.push((number, numbers));
                 self.free(task);
                 return Ok(());
@@ -215,13 +218,14 @@ impl<'a> Running<'_, 'a> {
     }
 
     fn launch(&mut self, task: &Task, sources: &[View], dst: &View) -> Result<()> {
+        let (room, room_before, room_between) = (&mut None, &mut None, &mut None);
         match &task.kernel {
             Kernel::Copy => self
                 .job
                 .apart_from(sources[0], dst)
                 .and_then(|src| self.job.transfers().copy(&src, dst)),
             Kernel::Map { gather, steps, plane_rows } => {
-                let (chain, crops) = (&*self.chain(steps, Some(dst))?, self.run.crops);
+                let (chain, crops) = (self.chain(steps, Some(dst), room)?, self.run.crops);
                 match gather {
                     Some(gather) => {
                         Gathering { gather, chain, crops, is_planar: plane_rows.is_some() }
@@ -232,40 +236,49 @@ impl<'a> Running<'_, 'a> {
             }
             Kernel::Windows { before, first, second } => {
                 let src = self.image(&task.reads[0]);
-                let mut chain =
-                    |steps: Option<_>| steps.map(|steps| self.chain(steps, Some(dst))).transpose();
-                let (before, between) = (chain(before.as_ref())?, chain(first.after.as_ref())?);
-                let first = Fused {
-                    before: before.as_deref(),
-                    windows: &first.windows,
-                    after: between.as_deref(),
-                };
+                let before = self.any_chain(before, dst, room_before)?;
+                let between = self.any_chain(&first.after, dst, room_between)?;
+                let first = Fused { before, windows: &first.windows, after: between };
                 let Some(Windows { windows, after }) = second else {
                     return first.run(self.job, src, dst);
                 };
-                let after = chain(after.as_ref())?;
-                Nested { first, second: Fused { before: None, windows, after: after.as_deref() } }
+                let after = self.any_chain(after, dst, room)?;
+                Nested { first, second: Fused { before: None, windows, after } }
                     .run(self.job, src, dst)
             }
             Kernel::Stencil { before, stencil, after } => {
-                let before =
-                    before.as_ref().map(|steps| self.chain(steps, Some(dst))).transpose()?;
-                let (src, after) = (self.image(&task.reads[0]), self.chain(after, Some(dst))?);
-                stencil.run(self.job, before.as_deref(), &after, src, dst)
+                let before = self.any_chain(before, dst, room_before)?;
+                let after = self.chain(after, Some(dst), room)?;
+                let src = self.image(&task.reads[0]);
+                stencil.run(self.job, before, after, src, dst)
             }
             Kernel::Reduce { reduce, terms } => {
-                let terms = self.chain(terms, None)?;
-                reduce.store(self.job, &terms, sources, dst)
+                let terms = self.chain(terms, None, room)?;
+                reduce.store(self.job, terms, sources, dst)
             }
             // SAFETY: the images have the shapes of the graph, for which the work was made.
             Kernel::Custom(work) => unsafe { work.run(self.job, sources, dst) },
         }
     }
 
-    /// With this run's table and parameters.
-    fn chain<'s>(&mut self, steps: &'s Steps, written: Option<&View>) -> Result<Cow<'s, Chain>> {
+    fn any_chain<'s>(
+        &mut self,
+        steps: &'s Option<Steps>,
+        written: &View,
+        room: &'s mut Option<Chain>,
+    ) -> Result<Option<&'s Chain>> {
+        steps.as_ref().map(|steps| self.chain(steps, Some(written), room)).transpose()
+    }
+
+    /// With this run's table and parameters. A chain is slow to move, so any copy is made in `room`.
+    fn chain<'s>(
+        &mut self,
+        steps: &'s Steps,
+        written: Option<&View>,
+        room: &'s mut Option<Chain>,
+    ) -> Result<&'s Chain> {
         let table = match steps.table.map(|place| self.image(&place).view()) {
-            None if self.run.parameters.is_empty() => return Ok(Cow::Borrowed(&steps.chain)),
+            None if self.run.parameters.is_empty() => return Ok(&steps.chain),
             None => null_mut(),
             Some(table)
                 if table.layout.is_packed() && written.is_none_or(|dst| !table.overlaps(dst)) =>
@@ -274,7 +287,7 @@ impl<'a> Running<'_, 'a> {
             }
             Some(table) => self.job.duplicate(&table)?.mem.get(),
         };
-        Ok(Cow::Owned(steps.chain.with(table, self.run.parameters)))
+        Ok(room.insert(steps.chain.with(table, self.run.parameters)))
     }
 
     fn numbers(&mut self, tasks: &[Task]) -> Result<Numbers> {
@@ -287,9 +300,8 @@ impl<'a> Running<'_, 'a> {
             }
         }
         self.numbers.sort_unstable_by_key(|found| found.0);
-        let mut all = Numbers::new();
-        self.numbers.iter().for_each(|found| all.extend_from_slice(&found.1));
-        Ok(all)
+        let found = self.numbers.drain(..).map(|found| found.1);
+        Ok(found.reduce(|all, more| all.into_iter().chain(more).collect()).unwrap_or_default())
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) enum Binding {
         margin: [usize; 2],
     },
     Previous,
-    Constant(Arc<Mem>, Shape),
+    Constant(Mem, Shape),
 }
 
 /// An image as a pass reads it.
@@ -243,7 +243,7 @@ impl Places<'_> {
             &Primitive::Input(number) => Binding::Input { number, crop, margin },
             Primitive::Previous => Binding::Previous,
             Primitive::Constant(bytes) => {
-                Binding::Constant(ctx.table(bytes)?, self.nodes[whole].desc.shape)
+                Binding::Constant(Mem::holding(ctx, bytes)?, self.nodes[whole].desc.shape)
             }
             _ => return Ok(()),
         });

@@ -53,10 +53,14 @@ impl Op for MinMaxLoc {
 impl MinMaxLoc {
     fn result(&self, partials: &[f64], src: Image<'_>) -> Result<Option<Extremes>> {
         let shape = src.flat_shape(SOURCE)?;
-        let found = partials.as_chunks::<4>().0.iter().map(|own| own.map(|value| value as i32));
-        let found = found.filter(|&[_, at, ..]| at >= 0);
-        let least = found.clone().map(|[key, at, ..]| (key, at)).min();
-        let greatest = found.map(|[.., key, at]| (key, -at)).max();
+        let mut best = None;
+        for &[low, low_at, high, high_at] in
+            partials.as_chunks().0.iter().filter(|own| own[1] >= 0.0)
+        {
+            let (least, greatest) = best.get_or_insert(((low, low_at), (high, -high_at)));
+            *least = if (low, low_at) < *least { (low, low_at) } else { *least };
+            *greatest = if (high, -high_at) > *greatest { (high, -high_at) } else { *greatest };
+        }
 
         let value = |key: i32| match shape.pixel.scalar {
             Float => f64::from(f32::from_bits(key.unsigned_abs())).copysign(key.into()),
@@ -66,11 +70,11 @@ impl MinMaxLoc {
             let (pixel, cols) = (at / shape.pixel.channels as i32, shape.cols as i32);
             Point::new(pixel % cols, pixel / cols)
         };
-        Ok(least.zip(greatest).map(|(least, greatest)| Extremes {
-            min: value(least.0),
-            max: value(greatest.0),
-            min_loc: place(least.1),
-            max_loc: place(-greatest.1),
+        Ok(best.map(|(least, greatest)| Extremes {
+            min: value(least.0 as i32),
+            max: value(greatest.0 as i32),
+            min_loc: place(least.1 as i32),
+            max_loc: place(-greatest.1 as i32),
         }))
     }
 }

@@ -115,8 +115,11 @@ impl WarpAffine {
 fn terms(matrix: [[f64; 3]; 2], size: Size, interpolation: Interpolation) -> Vec<[i32; 2]> {
     // Like OpenCV on x86, it gives the least `int` for any number that is out of range.
     let fixed = |term: f64| {
-        let rounded = (term * f64::from(1 << FRACTION_BITS)).round_ties_even();
-        if rounded <= i32::MAX.into() { rounded as i32 } else { i32::MIN }
+        /// Adding it leaves the rounded number in the low bits, without a call for each term.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        let scaled = term * f64::from(1 << FRACTION_BITS);
+        let fits = scaled.abs() < f64::from(i32::MAX) + 0.5;
+        if fits { (scaled + SHIFT).to_bits() as i32 } else { i32::MIN }
     };
     let half_step = 1 << (FRACTION_BITS - interpolation.fraction_bits() - 1);
     let columns = (0..size.width).map(|x| matrix.map(|[across, ..]| fixed(across * f64::from(x))));

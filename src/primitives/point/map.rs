@@ -19,18 +19,19 @@ pub(crate) struct Mapping<'a> {
     pub plane_rows: Option<usize>,
 }
 
-type Views<'a> = SmallVec<[View<'a>; MOST_SOURCES]>;
-
 impl Mapping<'_> {
     /// The sources have one size and the chain's types, and `dst` has the result's shape.
     pub fn run(&self, job: &mut Job<'_>, sources: &[View], dst: View) -> Result<()> {
         let tuning = Tuning::of(job);
         let is_plain = self.plane_rows.is_none();
         let code = self.chain.code.clone();
-        let (sources, dst) = self.arrange(job, sources, dst, is_plain, code.by_pixel)?;
+        let mut views = SmallVec::<[View; MOST_SOURCES]>::new();
+        views.extend_from_slice(sources);
+        let sources = &mut views[..];
+        let dst = self.arrange(job, sources, dst, is_plain, code.by_pixel)?;
 
         let (shape, result) = (dst.shape(), code.result());
-        let pixels = self.span_pixels(tuning, &sources, &dst);
+        let pixels = self.span_pixels(tuning, sources, &dst);
         let store = |items| {
             Store::new(&dst, pixels * shape.pixel.channels, 1, items, tuning)
                 .unused_if(self.plane_rows.is_some())
@@ -73,20 +74,20 @@ impl Mapping<'_> {
     fn arrange<'j: 'v, 'v>(
         &self,
         job: &mut Job<'j>,
-        sources: &[View<'v>],
+        views: &mut [View<'v>],
         dst: View<'v>,
         is_plain: bool,
         by_pixel: bool,
-    ) -> Result<(Views<'v>, View<'v>)> {
+    ) -> Result<View<'v>> {
         // Aligned spans read no neighbour's bytes, so each can be replaced as it is read.
         let allows_in_place =
             is_plain && (!Tuning::of(job).cooperative || is_aligned(&dst, WIDEST_ACCESS));
-        let ready = |&source: &View<'v>| {
-            let is_in_place = allows_in_place && source.layout == dst.layout;
-            let source = if is_in_place { source } else { job.apart_from(source, &dst)? };
-            job.loadable(source)
-        };
-        let mut views = sources.iter().map(ready).collect::<Result<Views>>()?;
+        for view in views.iter_mut() {
+            if !(allows_in_place && view.layout == dst.layout) {
+                *view = job.apart_from(*view, &dst)?;
+            }
+            *view = job.loadable(*view)?;
+        }
         let mut dst = dst;
         let is_gapless =
             is_plain && views.iter().chain([&dst]).all(|view| view.layout.is_continuous());
@@ -94,7 +95,7 @@ impl Mapping<'_> {
             *view = view.as_one_row().filter(|_| is_gapless).unwrap_or(*view);
             *view = if by_pixel { *view } else { view.as_one_channel() };
         }
-        Ok((views, dst))
+        Ok(dst)
     }
 
     fn span_pixels(&self, tuning: &Tuning, sources: &[View], dst: &View) -> usize {

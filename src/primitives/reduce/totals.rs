@@ -80,11 +80,11 @@ impl Reduce {
         is_for_host: bool,
     ) -> Result<(Totals, View<'j>)> {
         let by_pixel = terms.code.by_pixel;
-        let sources: SmallVec<[View; MOST_SOURCES + 1]> = sources
+        let mut views = SmallVec::<[View; MOST_SOURCES + 1]>::new();
+        sources
             .iter()
-            .map(|view| if by_pixel { *view } else { view.as_one_channel() })
-            .collect();
-        let traversal = Traversal::new(job, &sources, sources.len() > terms.code.inputs.len())?;
+            .for_each(|view| views.push(if by_pixel { *view } else { view.as_one_channel() }));
+        let traversal = Traversal::new(job, &views, sources.len() > terms.code.inputs.len())?;
         let total =
             if terms.result.scalar.is_float() { job.widest_float() } else { ScalarType::Long };
         let [items, per_unit] = Tuning::of(job).reducing_groups;

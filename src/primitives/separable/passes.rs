@@ -225,5 +225,7 @@ impl Fused<'_> {
 }
 
 pub(super) fn in_a_row(weights: &[[&[f64]; 2]]) -> SmallVec<[f64; 32]> {
-    weights.iter().flatten().copied().flatten().copied().collect()
+    let mut all = SmallVec::new();
+    weights.as_flattened().iter().for_each(|own| all.extend_from_slice(own));
+    all
 }
