@@ -182,6 +182,47 @@ fn small_kernels_that_write_few_pixels_run() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn small_kernels_that_use_a_part_of_the_size_run() -> Result<()> {
+    const PARTS: &str = "
+        #define COPY(to, from) for (int c = 0; c < N; c++) (&to)[c] = (&from)[c]
+        STRIDED(middle) { XY; if (!x) COPY(AT(out, w / 2 * N, y), AT(in, w / 2 * N, y)); }
+        STRIDED(left) {
+            XY;
+            if (!x) for (int i = 0; i < w >> 1; i++) COPY(AT(out, i * N, y), AT(in, i * N, y));
+        }
+        PACKED(centre) {
+            int i = (h / 2 * w + w / 2) * N;
+            if (!ID(0) && !ID(1)) COPY(out[i], in[i]);
+        }
+        STRIDED(fill) { XY; COPY(AT(out, x * N, y), AT(in, w / 2 * N, h / 2)); }
+        STRIDED(gray) { XY; if (x < w / 2) AT(out, x + w / 2, y) = 1; }";
+    type Origin = fn(usize, usize) -> Option<(usize, usize)>;
+    let cases: [(&str, Origin); 4] = [
+        ("middle", |x, y| (x == 4).then_some((x, y))),
+        ("left", |x, y| (x < 4).then_some((x, y))),
+        ("centre", |x, y| ((x, y) == (4, 2)).then_some((x, y))),
+        ("fill", |_, _| Some((4, 2))),
+    ];
+    for (typ, n) in [(CV_8UC1, 1), (CV_8UC4, 4)] {
+        let (kernels, source) = (format!("\n#define N {n}\n{PARTS}"), image(WIDE, typ));
+        let bytes = source.data_bytes()?;
+        for (name, origin) in cases {
+            let byte = |i: usize| {
+                origin(i / n % 9, i / n / 9).map_or(0, |(x, y)| bytes[(y * 9 + x) * n + i % n])
+            };
+            let expected = Vec::from_iter((0..bytes.len()).map(byte));
+            assert_eq!(scan(&kernels, name, &source)?.data_bytes()?, expected, "{name}");
+            let (kernel, mut guarded) =
+                (kernel(&format!("{PRELUDE}{kernels}"), name), Mat::default());
+            unsafe { kernel.scan().run_guarded(&source, &mut guarded)? };
+            assert_eq!(guarded.data_bytes()?, expected, "{name}, guarded");
+        }
+        assert_error(scan(&kernels, "gray", &image(WIDE, CV_8UC3)), &["1-byte pixels"]);
+    }
+    Ok(())
+}
+
 const GRAY: &str = "
     PACKED(packed) { XY; out[place(x, y, w)] = ~in[place(x, y, w)]; }
     STRIDED(bright) { XY; if (AT(in, x, y) > 200) AT(out, x, y) = 255; }

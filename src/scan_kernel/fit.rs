@@ -4,8 +4,8 @@
 //! understands every term of an address.
 
 use super::terms::Factor::{self, Cols, Named, Offset, Progress, Quotient, Rows, Step, X, Y};
-use super::terms::{Count, Meaning, Terms, is_fixed};
-use crate::kernel::{Indexing, Site};
+use super::terms::{Count, Meaning, Terms, has_part_of_a_size, is_fixed};
+use crate::kernel::{Indexing, Polynomial, Site};
 use crate::memory::Shape;
 
 /// A constant past this is no neighbour's offset, but may be that of another plane.
@@ -18,6 +18,8 @@ struct Use {
     ceilings: [Vec<(Terms, Option<Count>)>; 2],
     /// Whether it splits `X` into a row and a column.
     splits_x: bool,
+    /// Whether its place or its reach is a part of the image, which would pass for smaller pixels.
+    is_partial: bool,
 }
 
 /// What the kernel takes for granted about one image.
@@ -43,6 +45,7 @@ pub(super) struct Fit {
     habits: [Habits; 2],
     /// Whether `CVCL_STORE` does all the writing.
     stores_pixels: bool,
+    writes_a_part: bool,
 }
 
 impl Fit {
@@ -71,12 +74,13 @@ impl Fit {
             habits: [habits(0), habits(1)],
             stores_pixels: sites(1).next().is_some()
                 && sites(1).all(|site| site.typed.is_some_and(|typed| typed.is_whole)),
+            writes_a_part: uses[1].iter().any(|own| own.is_partial),
         }
     }
 
-    /// Whether the source shows how far apart the destination's pixels are written.
-    pub fn knows_stride(&self) -> bool {
-        self.stores_pixels || self.habits[1].stride.is_some()
+    /// Whether the source shows how far apart the pixels are written, or that only some are meant.
+    pub fn explains_gaps(&self) -> bool {
+        self.stores_pixels || self.writes_a_part || self.habits[1].stride.is_some()
     }
 
     pub fn check(&self, source: Shape, destination: Shape) -> Result<(), String> {
@@ -155,15 +159,19 @@ fn is_flat(uses: &[Vec<Use>; 2], asks_for_y: bool) -> bool {
 
 impl Use {
     fn new(site: &Site, meanings: &[Meaning]) -> Self {
-        let address = Terms::new(&site.address, meanings);
-        let limits = || site.limits.iter().map(|limit| (Terms::new(limit, meanings), limit));
+        let address = Terms::new(&site.address.unmarked(), meanings);
+        let limits = || {
+            let limits = site.limits.iter().map(Polynomial::unmarked);
+            limits.map(|limit| (Terms::new(&limit, meanings), limit))
+        };
         let ceilings = [(0, X), (1, Y)].map(|(axis, id)| {
             let ceilings =
                 limits().filter(|(terms, _)| terms.sum(&[id]) > 0.0 && !terms.has(Quotient));
-            ceilings.map(|(terms, limit)| (terms, Count::new(limit, axis, meanings))).collect()
+            ceilings.map(|(terms, limit)| (terms, Count::new(&limit, axis, meanings))).collect()
         });
         let splits_x = address.has(Quotient) || limits().any(|(terms, _)| terms.has(Quotient));
-        Self { address, ceilings, splits_x }
+        let is_partial = has_part_of_a_size(&site.address, meanings);
+        Self { address, ceilings, splits_x, is_partial }
     }
 
     fn is_by_x_alone(&self) -> bool {
@@ -189,10 +197,16 @@ impl Use {
         };
         let reach = |terms: &[&[Factor]]| terms.iter().map(|t| self.address.rise(t)).sum::<f64>();
         let by_rows = reach(&[&[X, Cols], &[Y, Cols], &[Progress, Rows, Cols], &[Rows, Cols]]);
-        self.address.all(is_understood).then(|| match by_rows > 0.0 {
-            true => by_rows.max(reach(&[&[X], &[Y]])),
-            false => reach(&[&[X], &[Y], &[Progress, Cols], &[Cols]]),
-        })
+        let bytes = if self.is_partial {
+            let loops = !self.address.all(|term| !matches!(term, [Progress, .., Cols]));
+            Some(self.address.sum(&[X]).abs()).filter(|&bytes| bytes > 0.0 && !loops)?
+        } else if by_rows > 0.0 {
+            by_rows.max(reach(&[&[X], &[Y]]))
+        } else {
+            reach(&[&[X], &[Y], &[Progress, Cols], &[Cols]])
+        };
+        // A loop can cover a part without dividing, as with `2 * i < cols`.
+        (self.address.all(is_understood) && bytes.fract() == 0.0).then_some(bytes)
     }
 
     /// Whether the id of `axis` picks a line of the other kind, and nothing else does.

@@ -104,7 +104,7 @@ impl BindingPlan {
         let Some(bytes) = coverage.assumed_pixel_size else { return Ok(()) };
         let lacks_alpha = shape.pixel.channels == 4 && bytes == 3 * shape.pixel.scalar.size();
         let is_refused =
-            if coverage.skips_channels { lacks_alpha } else { !self.fit.knows_stride() };
+            if coverage.skips_channels { lacks_alpha } else { !self.fit.explains_gaps() };
         if is_refused { Err(fit::for_smaller_pixels(bytes as f64, 1, shape)) } else { Ok(()) }
     }
 }

@@ -42,6 +42,16 @@ pub(super) fn is_fixed(term: &[Factor]) -> bool {
     term.iter().all(|factor| matches!(factor, Step | Offset | Rows | Cols | Named))
 }
 
+/// Whether it holds a part of an image's size, such as `cols / 2`.
+pub(super) fn has_part_of_a_size(polynomial: &Polynomial, meanings: &[Meaning]) -> bool {
+    let is_no_size = |&symbol: &Symbol| {
+        matches!(meaning(symbol, meanings), Some(Meaning::Step | Meaning::Offset | Meaning::Named))
+    };
+    polynomial
+        .terms()
+        .any(|(symbols, _)| symbols.contains(&Symbol::Divided) && !symbols.iter().any(is_no_size))
+}
+
 impl Terms {
     pub fn new(polynomial: &Polynomial, meanings: &[Meaning]) -> Self {
         let factor = |symbol: &Symbol| match *symbol {

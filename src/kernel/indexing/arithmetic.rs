@@ -176,11 +176,14 @@ fn calculate(operator: &str, a: &Polynomial, b: &Polynomial) -> Option<Polynomia
 
 /// A parameter is taken to divide evenly, as a step does. An id does not.
 fn divide(dividend: &Polynomial, divisor: i64) -> Option<Polynomial> {
-    let divides = |(symbols, coefficient): (&[Symbol], f64)| {
-        symbols.iter().any(|symbol| matches!(symbol, Symbol::Parameter(_)))
-            || coefficient % divisor as f64 == 0.0
-    };
-    (divisor > 0 && dividend.terms().all(divides)).then(|| dividend.scaled(1.0 / divisor as f64))
+    let divisor = (divisor > 0).then_some(divisor as f64)?;
+    let terms = dividend.terms().map(|(symbols, coefficient)| {
+        let has_parameter = symbols.iter().any(|symbol| matches!(symbol, Symbol::Parameter(_)));
+        let mark = (coefficient % divisor != 0.0).then_some(Symbol::Divided);
+        (has_parameter || mark.is_none())
+            .then(|| (symbols.iter().copied().chain(mark).collect(), coefficient / divisor))
+    });
+    terms.collect::<Option<Vec<_>>>().map(Polynomial::sum)
 }
 
 fn quotient(dividend: &Polynomial, divisor: &Polynomial) -> Option<Polynomial> {

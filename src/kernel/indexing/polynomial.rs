@@ -15,6 +15,8 @@ pub(crate) enum Symbol {
     Quotient(usize),
     /// How far the loop with this number has come, from 0 to 1.
     Progress(usize),
+    /// A factor of 1 that marks a divided parameter: `4 * (cols / 2)` is not `2 * cols`.
+    Divided,
     Unknown(usize),
 }
 
@@ -32,7 +34,7 @@ impl Polynomial {
         Self::sum([(vec![symbol], 1.0)])
     }
 
-    fn sum(terms: impl IntoIterator<Item = (Vec<Symbol>, f64)>) -> Self {
+    pub fn sum(terms: impl IntoIterator<Item = (Vec<Symbol>, f64)>) -> Self {
         let mut sum = BTreeMap::new();
         for (mut symbols, coefficient) in terms {
             symbols.sort();
@@ -52,6 +54,14 @@ impl Polynomial {
 
     pub fn has(&self, is_wanted: impl Fn(Symbol) -> bool) -> bool {
         self.0.keys().flatten().copied().any(is_wanted)
+    }
+
+    /// The same value without the marks of divisions.
+    pub fn unmarked(&self) -> Self {
+        Self::sum(self.0.clone().into_iter().map(|(mut symbols, coefficient)| {
+            symbols.retain(|&symbol| symbol != Symbol::Divided);
+            (symbols, coefficient)
+        }))
     }
 
     pub fn as_constant(&self) -> Option<i64> {
