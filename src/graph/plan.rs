@@ -267,3 +267,15 @@ impl Pass {
         values
     }
 }
+
+#[cfg(test)]
+impl super::Builder {
+    /// The operations in each pass, between bars.
+    pub fn planned(&self, result: Value, tuning: &Tuning) -> String {
+        let names = |pass: &Pass| {
+            let names = pass.computes().into_iter().map(|value| self.nodes[value].origin.name);
+            names.collect::<Vec<_>>().join(" ")
+        };
+        plan(&self.nodes, &[result], tuning).iter().map(names).collect::<Vec<_>>().join(" | ")
+    }
+}

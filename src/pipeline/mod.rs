@@ -1,6 +1,8 @@
 //! Chains of operations, fused into few passes, and frames streamed through them.
 
 mod call;
+#[cfg(test)]
+mod fusion_tests;
 mod order;
 mod stage;
 mod stream;

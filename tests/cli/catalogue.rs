@@ -52,6 +52,7 @@ fn window_stages_equal_opencv() {
             ("sobel:0,1", |src, dst| sobel_def(src, dst, CV_16S, 0, 1)),
             ("erode:3", |src, dst| erode_def(src, dst, &square(3))),
             ("dilate:4", |src, dst| dilate_def(src, dst, &square(4))),
+            ("median:3", |src, dst| median_blur(src, dst, 3)),
             ("open:3", |src, dst| morphology_ex_def(src, dst, MORPH_OPEN, &square(3))),
             ("close:3", |src, dst| morphology_ex_def(src, dst, MORPH_CLOSE, &square(3))),
             ("separable:-1,3,-1", |src, dst| {
@@ -68,6 +69,10 @@ fn geometric_stages_equal_opencv() {
         CV_8UC3,
         &[
             ("resize:31x17", |src, dst| resize_def(src, dst, Size::new(31, 17))),
+            ("affine:1,0.25,-3,0,0.5,2", |src, dst| {
+                let matrix = Mat::from_slice_2d(&[[1.0, 0.25, -3.0], [0.0, 0.5, 2.0]])?;
+                warp_affine_def(src, dst, &matrix, src.size()?)
+            }),
             ("resize:90x7,nearest", |src, dst| {
                 resize(src, dst, Size::new(90, 7), 0.0, 0.0, INTER_NEAREST)
             }),

@@ -10,7 +10,6 @@ mod edge_cases;
 mod expressions;
 mod geometry;
 mod nested;
-mod plans;
 mod refusals;
 mod running;
 mod stream;

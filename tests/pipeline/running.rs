@@ -60,3 +60,10 @@ fn the_plan_counts_launches_and_bytes() {
                     in all: 4 launches, 956 bytes";
     assert_eq!(chain.explain(Size::new(10, 10)).unwrap().to_string(), expected);
 }
+
+#[test]
+fn the_plan_names_each_stage_once() {
+    let chain = pipeline(CV_32FC1, |input| input.median_blur(3));
+    let plan = chain.explain(Size::new(10, 10)).unwrap().to_string();
+    assert!(plan.starts_with("1. median_blur -> 10x10 32FC1: 1 launch"), "{plan}");
+}
