@@ -84,3 +84,16 @@ fn small_images_swap_channels_and_change_in_place() {
     let in_place = Placed::new(random, Size::new(21, 5), CV_8UC1, Setting::InPlace);
     in_place.check(&threshold(CV_8UC1, 99.0, 255.0, THRESH_TOZERO));
 }
+
+#[test]
+fn a_number_added_into_another_depth_rounds_as_in_opencv() {
+    let floats = Mat::from_slice_2d(&[[0.5f32, 1.5, 2.5, 3.25, 100.5]]).unwrap();
+    let ints = Mat::from_slice_2d(&[[16_777_217, 33_554_434, 5, 7, 9]]).unwrap();
+    for (src, number, dtype) in [(&floats, 1.0, CV_8U), (&floats, 0.5, CV_8U), (&ints, 0.5, CV_32F)]
+    {
+        let (mut actual, mut expected) = (Mat::default(), Mat::default());
+        ops::add(src, &number, &mut actual, None, dtype, &context()).unwrap();
+        add(src, &Scalar::all(number), &mut expected, &no_array(), dtype).unwrap();
+        assert_same(&actual, &expected, &format!("{number} into depth {dtype}"));
+    }
+}

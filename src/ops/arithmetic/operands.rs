@@ -25,9 +25,14 @@ pub(super) fn additive(
     }
     let result = graph.result_type(pixel, dtype, NUMERIC)?;
 
-    // If the result and one image are integers, so is the sum: the other operand is rounded first.
-    let is_whole =
-        !result.scalar.is_float() && images.iter().any(|&own| !graph.pixel(own).scalar.is_float());
+    let number_is_int =
+        numbers.iter().flatten().next().map(|number| {
+            number[..pixel.channels].iter().all(|&value| saturate(value, Int) == value)
+        });
+    // If the result and one operand are integers, so is the sum: the other is rounded first.
+    let is_whole = !result.scalar.is_float()
+        && (number_is_int == Some(true)
+            || images.iter().any(|&own| !graph.pixel(own).scalar.is_float()));
     let rounded = |&image: &Value| match is_whole && graph.pixel(image).scalar.is_float() {
         true => cast(graph, image, Int),
         false => Ok(image),
@@ -40,7 +45,12 @@ pub(super) fn additive(
         // A number further out saturates just the same, and this one cannot overflow.
         true if has(Int) => (Long, 2f64.powi(33)),
         true => (Int, 2f64.powi(18)),
-        false => (if has(Double) { Double } else { Float }, f64::INFINITY),
+        false if has(Double) => (Double, f64::INFINITY),
+        // OpenCV keeps any other number in 64F beside a 32S image.
+        false if pixel.scalar == Int && number_is_int == Some(false) => {
+            (graph.widest_float(), f64::INFINITY)
+        }
+        false => (Float, f64::INFINITY),
     };
     let mut step = Step::of_values(Function::new(file, work), result);
     for (name, number) in ["a", "b"].into_iter().zip(numbers) {
