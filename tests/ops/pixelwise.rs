@@ -97,3 +97,11 @@ fn a_number_added_into_another_depth_rounds_as_in_opencv() {
         assert_same(&actual, &expected, &format!("{number} into depth {dtype}"));
     }
 }
+
+#[test]
+fn the_distance_between_zeros_has_no_sign() {
+    let [a, b] = [[0f32, -0.0], [-0.0, 0.0]].map(|row| Mat::from_slice_2d(&[row]).unwrap());
+    let mut distance = Mat::default();
+    ops::absdiff(&a, &b, &mut distance, &context()).unwrap();
+    assert_eq!(distance.data_bytes().unwrap(), [0; 8]);
+}
