@@ -205,7 +205,13 @@ fn margin(nodes: &[Node], pass: &Pass) -> [usize; 2] {
 fn uncropped(nodes: &[Node], mut value: Value) -> (Value, Option<Rect>) {
     let mut region: Option<Rect> = None;
     while let Primitive::Crop(outer) = nodes[value].primitive {
-        region = Some(region.map_or(outer, |inner| inner + outer.tl()));
+        // Without sizes, nothing has checked that one crop lies inside the other.
+        let moved = |inner: Rect| Rect {
+            x: inner.x.saturating_add(outer.x),
+            y: inner.y.saturating_add(outer.y),
+            ..inner
+        };
+        region = Some(region.map_or(outer, moved));
         value = nodes[value].sources[0];
     }
     (value, region)

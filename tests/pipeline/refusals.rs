@@ -45,3 +45,11 @@ fn a_run_that_does_not_fit_leaves_the_destination_alone() {
     assert_error(joining.call().input(&gray(2)).crops(&outside).run(dst), &["no `resize_crops`"]);
     assert_same(dst, &gray(1), "after the errors");
 }
+
+#[test]
+fn a_pipeline_prints_even_if_no_image_can_hold_its_crops() {
+    let far = Rect::new(i32::MAX - 9, 0, 5, 5);
+    let twice = pipeline(CV_8UC1, |input| input.crop(far)?.crop(far));
+    assert!(format!("{twice:?}").contains("copy"));
+    assert_error(twice.explain(Size::new(64, 48)), &["`crop`", "not inside"]);
+}
