@@ -249,17 +249,31 @@ fn small_work_in_place_reaches_parents_and_other_headers() -> Result<()> {
 }
 
 #[test]
+fn small_work_in_place_keeps_the_pixels_outside_a_mask() -> Result<()> {
+    fn check(image: &mut impl Output, ctx: &Context) -> Result<()> {
+        let mask = Mat::from_slice_2d(&[[0u8, 1, 0]])?;
+        in_place(image, |src, dst| ops::add(src, &1.0, dst, &mask, -1, ctx))?;
+        assert_same(image, &Mat::from_slice_2d(&[[10u8, 21, 30]])?, "under a mask");
+        Ok(())
+    }
+    let mut host = Mat::from_slice_2d(&[[10u8, 20, 30]])?;
+    check(&mut upload(&host), &context())?;
+    check(&mut host, &context())
+}
+
+#[test]
 fn small_work_in_place_that_fails_leaves_the_image_whole() -> Result<()> {
     fn fail(image: &mut impl Output, ctx: &Context) {
         let halfway =
             in_place(image, |src, dst| blur(src, dst, ctx).and_then(|()| to_gray(src, dst)));
         assert_error(halfway, &["8UC1"]);
-        assert_error(in_place(image, |_, _| Ok(())), &["is empty", "left as it was"]);
         assert_same(image, &gray(1), "after the errors");
     }
     let (ctx, mut device) = (&context(), upload(&gray(1)));
     fail(&mut gray(1), ctx);
     fail(&mut device, ctx);
+    let emptied = in_place(&mut gray(1), |_, dst| Ok(std::mem::take(dst)));
+    assert_error(emptied.map(drop), &["is empty", "left as it was"]);
     // Freeing the pixels under the mapping would abort.
     let mapping = device.get_mat(ACCESS_READ)?;
     assert_error(in_place(&mut device, |src, dst| ops::integral(src, dst, -1, ctx)), &["mapped"]);

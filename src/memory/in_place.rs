@@ -14,13 +14,13 @@ use crate::error::{ImageProblem, Result};
 const IMAGE: &str = "the image";
 const RESULT: &str = "the result of `in_place`";
 
-/// Gives `work` the image as a source and an empty destination, then puts the result in the
+/// Gives `work` the image as a source and a copy of it as the destination, then puts that in the
 /// image's place. On an error the image is left as it was.
 ///
 /// The image then is as if it had been the destination. One of your own takes the result's size
 /// and type. A region or other lent memory is written, or refused if the result does not fit.
 ///
-/// Each call allocates its result, so a hot loop is faster with two images that it swaps.
+/// Each call allocates and copies, so a hot loop is faster with two images that it swaps.
 ///
 /// ```
 /// use opencv::core::{CV_8UC1, CV_8UC3, Size};
@@ -39,10 +39,11 @@ pub fn in_place<I: Output, T>(
     work: impl FnOnce(&I, &mut I::Owned) -> Result<T>,
 ) -> Result<T> {
     let mut result = I::empty_owned();
+    start_as_copy(result.image_mut(), image.image())?;
     let value = work(image, &mut result)?;
     let (image, result) = (image.image_mut(), result.image_mut());
     if result.image().is_empty() {
-        let problem = "is empty, so the image is left as it was; write the closure's destination";
+        let problem = "is empty, so the image is left as it was";
         return Err(ImageProblem::Shape(problem.into()).of(RESULT));
     }
     let fits = image.place_for(result.image().flat_shape(&RESULT)?, &IMAGE)?.is_some();
@@ -75,6 +76,23 @@ pub fn in_place<I: Output, T>(
         _ => unreachable!("an image and its owned form are of one kind"),
     }
     Ok(value)
+}
+
+/// Work that writes only some pixels, as under a mask, then keeps the others.
+fn start_as_copy(result: ImageMut<'_>, image: Image<'_>) -> Result<()> {
+    if image.is_empty() || image.dims() > 2 {
+        return Ok(());
+    }
+    match (image, result) {
+        (Image::Host(image), ImageMut { header: HeaderMut::Host(result), .. }) => {
+            Ok(image.copy_to(result)?)
+        }
+        (Image::Device(umat), result) => context_of(umat)?.job(|job| {
+            let from = job.read(image, &IMAGE)?;
+            job.deliver(from, result)
+        }),
+        _ => unreachable!("an image and its owned form are of one kind"),
+    }
 }
 
 fn context_of(image: &UMat) -> Result<Context> {
