@@ -1,8 +1,8 @@
 //! Global thresholds.
 
 use opencv::imgproc::{
-    THRESH_BINARY, THRESH_BINARY_INV, THRESH_OTSU, THRESH_TOZERO, THRESH_TOZERO_INV, THRESH_TRUNC,
-    ThresholdTypes,
+    THRESH_BINARY, THRESH_BINARY_INV, THRESH_OTSU, THRESH_TOZERO, THRESH_TOZERO_INV,
+    THRESH_TRIANGLE, THRESH_TRUNC, ThresholdTypes,
 };
 
 use crate::memory::SOURCE;
@@ -74,7 +74,11 @@ fn step(graph: &Builder, src: Value, thresh: Option<f64>, maxval: f64, typ: i32)
             return graph.refuse(format!(
                 "the type is {}; use THRESH_BINARY, _BINARY_INV, _TRUNC, _TOZERO or _TOZERO_INV, \
                  with or without THRESH_OTSU",
-                named::<ThresholdTypes>(typ)
+                named::<ThresholdTypes>(if typ & THRESH_TRIANGLE != 0 {
+                    THRESH_TRIANGLE
+                } else {
+                    typ
+                })
             ));
         }
     };
