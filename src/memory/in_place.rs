@@ -87,10 +87,13 @@ fn start_as_copy(result: ImageMut<'_>, image: Image<'_>) -> Result<()> {
         (Image::Host(image), ImageMut { header: HeaderMut::Host(result), .. }) => {
             Ok(image.copy_to(result)?)
         }
-        (Image::Device(umat), result) => context_of(umat)?.job(|job| {
-            let from = job.read(image, &IMAGE)?;
-            job.deliver(from, result)
-        }),
+        (Image::Device(umat), result) => {
+            refuse_mapped(umat, &IMAGE)?;
+            context_of(umat)?.job(|job| {
+                let from = job.read(image, &IMAGE)?;
+                job.deliver(from, result)
+            })
+        }
         _ => unreachable!("an image and its owned form are of one kind"),
     }
 }
